@@ -1,0 +1,3 @@
+from gbm_pipeline.cli.app import main
+
+main()

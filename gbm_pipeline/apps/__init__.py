@@ -1,0 +1,1 @@
+"""The dashboard and the API: thin front ends over `results` and `report`."""

@@ -1,0 +1,1 @@
+"""Dagster wiring. Each asset is made from its declaration in `gbm_pipeline.graph`."""

@@ -1,0 +1,95 @@
+"""One month-partitioned, single-run asset for each declared table."""
+
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import dagster as dg
+
+from gbm_pipeline import months
+from gbm_pipeline.build import Build
+from gbm_pipeline.errors import DataCheckError, GbmError
+from gbm_pipeline.graph.catalog import Catalog, code_version
+from gbm_pipeline.graph.tables import ASSETS, TABLES
+from gbm_pipeline.months import Month
+from gbm_pipeline.publish import REPORT, is_hidden, publish
+
+
+@dataclass
+class RunState:
+    """What the steps of one Dagster run share."""
+
+    build: Build
+    publishes: bool = True
+    finished: set[dg.AssetKey] = field(default_factory=set)
+
+
+def monthly_partitions(catalog: Catalog) -> dg.MonthlyPartitionsDefinition:
+    """From the source's first month to its last finished one. A live source is open-ended."""
+    end = None if catalog.settings.source == "live" else f"{months.shift(catalog.months[-1], 1)}-01"
+    return dg.MonthlyPartitionsDefinition(f"{catalog.months[0]}-01", end_date=end, timezone=months.TIME_ZONE)
+
+
+def build_assets(catalog: Catalog) -> list[dg.AssetsDefinition]:
+    partitions = monthly_partitions(catalog)
+    with warnings.catch_warnings(action="ignore", category=dg.BetaWarning):
+        return [_asset(catalog, name, partitions) for name in ASSETS]
+
+
+def _asset(catalog: Catalog, name: str, partitions: dg.PartitionsDefinition) -> dg.AssetsDefinition:
+    table = TABLES[name]
+    columns = catalog.columns(catalog.nodes(name)[0])
+
+    @dg.asset(
+        name=name,
+        group_name=table.group,
+        description=("Synthetic data. " if catalog.source.profile.synthetic else "") + table.description,
+        deps=[
+            dg.AssetDep(upstream, partition_mapping=dg.TimeWindowPartitionMapping(start_offset=-back))
+            for upstream, back in catalog.upstream(name).items()
+        ],
+        partitions_def=partitions,
+        backfill_policy=dg.BackfillPolicy.single_run(),
+        code_version=code_version(table),
+        metadata={"dagster/column_schema": dg.TableSchema.from_name_type_dict(columns)},
+        check_specs=[dg.AssetCheckSpec(check, asset=name, blocking=True) for check in table.checks],
+        required_resource_keys={"state"},
+    )
+    def materialise(context: dg.AssetExecutionContext) -> Iterator[dg.MaterializeResult | dg.AssetCheckResult]:
+        state: RunState = context.resources.state
+        try:
+            wanted = _months_of(context)
+            state.build.materialise(name, wanted)
+            state.finished.add(context.asset_key)
+            if state.publishes and state.finished >= context.job_def.asset_layer.selected_asset_keys:
+                publish(state.build.catalog, may_drop_scores=dg.AssetKey("portfolio_report") in state.finished)
+        except GbmError as error:
+            if isinstance(error, DataCheckError) and error.check in table.checks:
+                yield dg.AssetCheckResult(check_name=error.check, passed=False, description=str(error))
+            raise dg.Failure(str(error), allow_retries=False) from error
+        for month in wanted:
+            context.add_asset_metadata(_metadata(state.build.catalog, name, month), partition_key=f"{month}-01")
+        selected = [key.name for key in context.selected_asset_check_keys]
+        yield dg.MaterializeResult(check_results=[dg.AssetCheckResult(check_name=c, passed=True) for c in selected])
+
+    return materialise
+
+
+def _months_of(context: dg.AssetExecutionContext) -> list[Month]:
+    if not (context.has_partition_key or context.has_partition_key_range):
+        raise GbmError("name the months to build, with --partition or --partition-range")
+    keys = context.partition_key_range
+    return months.span(keys.start[:7], keys.end[:7])
+
+
+def _metadata(catalog: Catalog, asset: str, month: Month) -> dict[str, Any]:
+    manifests = {node: catalog.fresh(node)[month] for node in catalog.nodes(asset)}
+    metadata: dict[str, Any] = {"dagster/partition_row_count": sum(found.rows for found in manifests.values())}
+    for node, manifest in manifests.items():
+        shown = {} if is_hidden(catalog, asset, month) else manifest.metadata
+        for key, value in {"rows": manifest.rows, "file": manifest.file, **shown}.items():
+            metadata[f"{node.model}/{key}" if node.model else key] = value
+    if asset == "portfolio_report":
+        metadata["report"] = dg.MetadataValue.url((catalog.store.root / REPORT).resolve().as_uri())
+    return metadata

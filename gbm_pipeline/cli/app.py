@@ -1,0 +1,35 @@
+"""The entry point: registers the commands, and turns a user's mistake into one line."""
+
+import os
+import sys
+
+import typer
+
+from gbm_pipeline.cli import fetching, forecasting, judging, operating, reading, running, serving, trading
+from gbm_pipeline.errors import GbmError
+
+PANELS = {
+    "Build": [running, fetching],
+    "Use": [trading, reading, forecasting, serving],
+    "Judge": [judging],
+    "Operate": [operating],
+}
+
+app = typer.Typer(
+    help="Rank stocks by next month's expected return, explain each score, and judge the portfolio after costs.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for panel, modules in PANELS.items():
+    for module in modules:
+        for command in module.COMMANDS:
+            app.command(rich_help_panel=panel)(command)
+
+
+def main() -> None:
+    os.environ.setdefault("DAGSTER_DISABLE_TELEMETRY", "1")
+    try:
+        app(prog_name="gbm")
+    except (GbmError, OSError) as error:
+        sys.exit(f"Error: {' '.join(str(error).split())}")

@@ -1,0 +1,5 @@
+"""The forecast command."""
+
+from collections.abc import Callable
+
+COMMANDS: list[Callable[..., None]] = []

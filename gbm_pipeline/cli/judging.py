@@ -1,0 +1,5 @@
+"""Commands that judge results: stats, audit, compare."""
+
+from collections.abc import Callable
+
+COMMANDS: list[Callable[..., None]] = []

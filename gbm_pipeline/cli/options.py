@@ -1,0 +1,96 @@
+"""The flags that the commands share."""
+
+from __future__ import annotations
+
+import inspect
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+if TYPE_CHECKING:
+    from gbm_pipeline.config import Settings
+    from gbm_pipeline.results import Results
+
+PANEL = "Settings"
+
+
+def _option(*names: str, metavar: str, text: str) -> Any:
+    return typer.Option(*names, metavar=metavar, help=text, rich_help_panel=PANEL, show_default=False)
+
+
+DataDir = Annotated[
+    Path | None, _option("--data-dir", metavar="DIR", text="Where results are stored; data by default.")
+]
+Csv = Annotated[bool, typer.Option("--csv", help="Print CSV instead of a table.")]
+FLAGS = {
+    "source": Annotated[str | None, _option("--source", metavar="DIR|live|demo", text="Where the data comes from.")],
+    "data_dir": DataDir,
+    "start": Annotated[str | None, _option("--start", metavar="YYYY-MM", text="First month to score.")],
+    "end": Annotated[str | None, _option("--end", metavar="YYYY-MM", text="Last month to build.")],
+    "models": Annotated[list[str] | None, _option("--model", metavar="NAME", text="A model to run; repeat for more.")],
+    "config": Annotated[Path | None, _option("--config", metavar="FILE", text="Settings file; gbm.toml by default.")],
+    "assignments": Annotated[list[str] | None, _option("--set", metavar="section.key=value", text="Change a setting.")],
+}
+
+
+@dataclass(frozen=True)
+class Flags:
+    source: str | None = None
+    data_dir: Path | None = None
+    start: str | None = None
+    end: str | None = None
+    models: list[str] | None = None
+    config: Path | None = None
+    assignments: list[str] | None = None
+
+    def settings(self) -> Settings:
+        from gbm_pipeline.config.loading import load_settings
+
+        flags = {name: getattr(self, name) for name in ("source", "data_dir", "start", "end")}
+        flags["models"] = ",".join(self.models or [])
+        return load_settings(self.config, flags, self.assignments or [])
+
+    def store_root(self) -> Path:
+        """The data directory. A settings file is read only if nothing else names it."""
+        named = self.data_dir or os.environ.get("GBM_DATA_DIR")
+        return Path(named).resolve() if named else self.settings().data_dir
+
+    def results(self) -> Results:
+        """For commands that read: the last run's results, or those of other settings, built as needed.
+
+        Other settings do not become the active ones. `--model` alone picks among the last run's models.
+        """
+        from gbm_pipeline.results import Results
+        from gbm_pipeline.store.snapshot import Snapshot
+
+        if not any([self.source, self.start, self.end, self.config, self.assignments]):
+            snapshot = Snapshot.open(self.store_root())
+            if set(self.models or []) <= set(snapshot.settings["models"]):
+                return Results(snapshot.only(self.models) if self.models else snapshot)
+        from gbm_pipeline.cli.progress import run_with_progress
+
+        settings = self.settings()
+        return Results(run_with_progress(settings, activate=Snapshot.find(settings.data_dir) is None).snapshot)
+
+
+def with_flags(command: Callable[..., None]) -> Callable[..., None]:
+    """Turn a command's `flags: Flags` parameter into the shared options."""
+    signature = inspect.signature(command, eval_str=True)
+    own = [parameter for parameter in signature.parameters.values() if parameter.name != "flags"]
+    shared = [
+        inspect.Parameter(n, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=a) for n, a in FLAGS.items()
+    ]
+
+    @wraps(command)
+    def wrapper(**given: Any) -> None:
+        flags = Flags(**{name: given.pop(name) for name in FLAGS})
+        command(flags=flags, **given)
+
+    wrapper.__signature__ = signature.replace(parameters=[*own, *shared])  # type: ignore[attr-defined]
+    wrapper.__annotations__ = {parameter.name: parameter.annotation for parameter in (*own, *shared)}
+    return wrapper

@@ -1,0 +1,65 @@
+"""Commands that read results: query, decay."""
+
+from datetime import date
+from itertools import chain
+from typing import Annotated, Any
+
+import typer
+
+from gbm_pipeline.cli.options import Csv, DataDir, Flags, with_flags
+
+ROWS_SHOWN = 200
+ROWS_A_FETCH = 10_000
+
+
+def query(
+    sql: Annotated[str, typer.Argument(metavar="SQL", help="DuckDB SQL. SHOW TABLES lists what there is.")],
+    data_dir: DataDir = None,
+    csv: Csv = False,
+) -> None:
+    """Run SQL on the active results, with one table per asset."""
+    from gbm_pipeline.cli.output import say, show_table, write_csv
+    from gbm_pipeline.store.query import query as execute
+    from gbm_pipeline.store.snapshot import Snapshot
+
+    snapshot = Snapshot.open(Flags(data_dir=data_dir).store_root())
+    with execute(snapshot, sql) as cursor:
+        header = [column[0] for column in cursor.description]
+        if csv:
+            write_csv(header, chain.from_iterable(iter(lambda: cursor.fetchmany(ROWS_A_FETCH), [])))
+        else:
+            rows = cursor.fetchmany(ROWS_SHOWN + 1)
+            text = [at for at in range(len(header)) if any(isinstance(row[at], str | date) for row in rows)]
+            show_table(header, ([_cell(value) for value in row] for row in rows[:ROWS_SHOWN]), left=text)
+            if len(rows) > ROWS_SHOWN:
+                say(f"The first {ROWS_SHOWN} rows are shown; --csv gives them all.", stderr=True)
+    if snapshot.source["synthetic"]:
+        say("Synthetic data.", "yellow", stderr=True)
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, float):
+        return f"{value:,.0f}" if abs(value) >= 1e6 else f"{value:.6g}"
+    return "" if value is None else value
+
+
+@with_flags
+def decay(flags: Flags) -> None:
+    """Show how fast the scores go stale: rank IC against the return 1, 3, 6 and 12 months ahead."""
+    from gbm_pipeline.cli.output import number, show_table
+    from gbm_pipeline.cli.summary import show_limits
+
+    results = flags.results()
+    show_limits(results)
+    decays = {model: results.decay(model) for model in results.settings.models}
+    show_table(
+        ["Model", *(f"Month {ahead}" for ahead in decays[results.model()]["months_ahead"])],
+        [
+            [model, *(f"{number(row.rank_ic)} (t {number(row.t, '.1f')})" for row in table.itertuples())]
+            for model, table in decays.items()
+        ],
+        "Rank IC against one later month's return; month 1 is the one right after the score",
+    )
+
+
+COMMANDS = [query, decay]

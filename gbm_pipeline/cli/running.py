@@ -1,0 +1,91 @@
+"""Commands that build: run, train, build."""
+
+from typing import Annotated
+
+import typer
+
+from gbm_pipeline.cli.options import Csv, Flags, with_flags
+from gbm_pipeline.errors import GbmError
+
+FACTORS_A_TABLE = 6
+NAMES_SHOWN = 10
+
+
+@with_flags
+def run(flags: Flags) -> None:
+    """Build everything that is not up to date, from prices to the report."""
+    from gbm_pipeline.cli.output import say
+    from gbm_pipeline.cli.progress import run_with_progress
+    from gbm_pipeline.cli.summary import show_summary
+    from gbm_pipeline.publish import REPORT
+    from gbm_pipeline.results import Results
+
+    outcome = run_with_progress(flags.settings())
+    fits = sum(len(made) for node, made in outcome.computed.items() if node.table == "fits")
+    made = sum(map(len, outcome.computed.values()))
+    say(f"Built {made:,} partitions, with {fits:,} monthly fits." if made else "Everything was up to date.")
+    show_summary(Results(outcome.snapshot))
+    say(f"Report: {outcome.snapshot.root / REPORT}")
+
+
+@with_flags
+def train(flags: Flags) -> None:
+    """Build as far as the scores, and show their IC statistics."""
+    import pandas as pd
+
+    from gbm_pipeline.cli.output import interval, number, show_table
+    from gbm_pipeline.cli.progress import run_with_progress
+    from gbm_pipeline.cli.summary import show_limits
+    from gbm_pipeline.portfolio.signal import information
+    from gbm_pipeline.portfolio.summary import signal_quality
+    from gbm_pipeline.results import Results
+
+    results = Results(run_with_progress(flags.settings(), ("oos_predictions",)).snapshot)
+    show_limits(results)
+    rows = []
+    for model in results.settings.models:
+        ics = pd.DataFrame(information(results.score_matrix(model), results.market, ""))
+        signal = signal_quality(ics)
+        ic, months = signal.rank_ic, ics["rank_ic"].count()
+        figures = number(ic.t, ".1f"), number(signal.icir, ".2f"), number(signal.hit_rate, ".0%")
+        rows.append([model, months, interval(ic), *figures, number(signal.neutral_ic.value)])
+    title = f"Scores for {results.scored_months[0]} to {results.scored_months[-1]}"
+    show_table(["Model", "Months", "Rank IC (95% interval)", "t", "ICIR", "Hit rate", "Vol-neutral IC"], rows, title)
+
+
+@with_flags
+def build(
+    flags: Flags,
+    as_of: Annotated[str, typer.Option(metavar="DATE", help="A month, or a day in it.")],
+    csv: Csv = False,
+) -> None:
+    """Build one month's normalised factors, as known at its close, and print them."""
+    from gbm_pipeline import months
+    from gbm_pipeline.cli.output import number, say, show_table, write_csv
+    from gbm_pipeline.cli.progress import run_with_progress
+    from gbm_pipeline.results import Results
+    from gbm_pipeline.results.limits import SYNTHETIC
+
+    try:
+        month = months.parse(as_of)
+    except ValueError as error:
+        raise GbmError(f"--as-of: {error}") from None
+    results = Results(run_with_progress(flags.settings(), ("normalised_panel",), until=month).snapshot)
+    panel = results.table("normalised_panel", first=month, last=month)
+    if panel.empty:
+        raise GbmError(f"no name is eligible in {month}: a name needs 12 months of prices and must pass [universe]")
+    for note in [SYNTHETIC] * results.synthetic + results.snapshot.source["notes"]:
+        say(note, "yellow", stderr=True)
+    say(f"{len(panel):,} names, as known at the close of {month}'s last trading day.", stderr=True)
+    if csv:
+        write_csv(list(panel), panel.assign(month=panel["month"].dt.date).itertuples(index=False))
+        return
+    ranks = panel.set_index("ticker").drop(columns=["month", "sector"]).dropna(axis=1, how="all")
+    for start in range(0, ranks.shape[1], FACTORS_A_TABLE):
+        part = ranks.iloc[:NAMES_SHOWN, start : start + FACTORS_A_TABLE]
+        show_table(["ticker", *part], ([row[0], *(number(v, ".2f") for v in row[1:])] for row in part.itertuples()))
+    if len(ranks) > NAMES_SHOWN:
+        say(f"The first {NAMES_SHOWN} names are shown; --csv gives them all.", stderr=True)
+
+
+COMMANDS = [run, train, build]

@@ -1,0 +1,5 @@
+"""Commands that start a front end: dashboard, serve."""
+
+from collections.abc import Callable
+
+COMMANDS: list[Callable[..., None]] = []

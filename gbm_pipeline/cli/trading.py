@@ -1,0 +1,5 @@
+"""Commands for this month's book: picks, explain."""
+
+from collections.abc import Callable
+
+COMMANDS: list[Callable[..., None]] = []

@@ -1,0 +1,40 @@
+"""Settings for the data: the demo market, the universe and the checks."""
+
+from pydantic import Field
+
+from gbm_pipeline.config.base import MonthSetting, Section
+
+
+class Demo(Section):
+    seed: int = Field(42, ge=0, description="Seed of the synthetic market.")
+    stocks: int = Field(500, ge=10, le=20_000, description="Number of stocks, with those that list late or delist.")
+    months: int = Field(144, ge=3, le=600, description="Length of the history.")
+    end: MonthSetting = Field("2024-12", description="Last month of the history.")
+    signal: float = Field(1.0, ge=0, le=10, description="Strength of the planted signal; 0 plants none.")
+
+
+class Data(Section):
+    exchange: str = Field("XNYS", description="Trading calendar, by its exchange_calendars code.")
+    macro_lags: dict[str, int] = Field(
+        {}, description="Days from an observation's date to its publication, for slow series without vintages."
+    )
+
+
+class Universe(Section):
+    min_dollar_volume: float = Field(1e6, ge=0, description="Mean dollars traded a day, over 63 days, to exceed.")
+    min_price: float = Field(5.0, ge=0, description="Lowest as-traded close; applies only where splits are known.")
+    delisting_return: float = Field(0.0, ge=-1, le=1, description="Return added when a name stops trading.")
+
+
+class Checks(Section):
+    min_price_coverage: float = Field(
+        0.8, ge=0, le=1, description="Least share of last month's names that have a price at this month's end."
+    )
+    max_bad_prices: float = Field(0.2, ge=0, le=1, description="Largest share of a month's rows that are impossible.")
+    max_stale_names: float = Field(0.5, ge=0, le=1, description="Largest share of names whose price never moved.")
+    max_jump_names: float = Field(
+        0.05, ge=0, le=1, description="Largest share of names with a split-sized jump that nothing explains."
+    )
+    min_fundamentals_kept: float = Field(
+        0.7, ge=0, le=1, description="Least share of last month's companies with fundamentals that still have them."
+    )

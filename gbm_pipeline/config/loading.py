@@ -1,0 +1,126 @@
+"""Settings from gbm.toml, the environment, flags and a data directory's last run."""
+
+import os
+import tomllib
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from gbm_pipeline.config.settings import Settings
+from gbm_pipeline.errors import GbmError, unknown
+from gbm_pipeline.store.snapshot import Snapshot
+
+DEFAULT_FILE = Path("gbm.toml")
+NAMED_SOURCES = ("demo", "live")
+MAX_FILE_BYTES = 10_000_000
+
+
+def load_settings(
+    config: Path | None = None, flags: Mapping[str, Any] | None = None, assignments: Sequence[str] = ()
+) -> Settings:
+    """Later wins: defaults, the file, GBM_SOURCE and GBM_DATA_DIR, `flags`, `section.key=value` assignments.
+
+    With no file and no source named, the data directory's last run stands in for the defaults.
+    """
+    file = config_file(config)
+    environment = {"source": os.environ.get("GBM_SOURCE"), "data_dir": os.environ.get("GBM_DATA_DIR")}
+    given = {key: value for key, value in [*environment.items(), *(flags or {}).items()] if value}
+    for assignment in assignments:
+        given = merge(given, _parse_assignment(assignment))
+    given = _anchor_paths(given, Path.cwd())
+    if file:
+        base = _anchor_paths(_read_file(file), file.resolve().parent)
+    elif "source" not in given and (last := Snapshot.find(Path(given.get("data_dir", "data")))):
+        base = {key: value for key, value in last.settings.items() if key != "data_dir"}
+    else:
+        base = {}
+    return validate(merge({"data_dir": str(Path("data").resolve())}, merge(base, given)))
+
+
+def config_file(config: Path | None = None) -> Path | None:
+    if named := config or os.environ.get("GBM_CONFIG"):
+        return Path(named)
+    return DEFAULT_FILE if DEFAULT_FILE.exists() else None
+
+
+def changed(settings: Settings, changes: Mapping[str, Any]) -> Settings:
+    """`settings` with some values replaced; `changes` has the shape of gbm.toml."""
+    return validate(merge(settings.model_dump(mode="json"), _anchor_paths(dict(changes), Path.cwd())))
+
+
+def merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    merged = dict(base)
+    for key, value in changes.items():
+        both_tables = isinstance(value, Mapping) and isinstance(merged.get(key), Mapping)
+        merged[key] = merge(merged[key], value) if both_tables else value
+    return merged
+
+
+def validate(values: Mapping[str, Any]) -> Settings:
+    try:
+        return Settings.model_validate(values)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        name = ".".join(str(part) for part in problem["loc"])
+        if problem["type"] == "extra_forbidden":
+            if isinstance(problem["input"], dict) and problem["input"]:
+                name += f".{next(iter(problem['input']))}"
+            raise GbmError(unknown("setting", name, setting_names())) from None
+        if problem["type"] == "value_error":
+            raise GbmError(f"{name}: {problem['ctx']['error']}".removeprefix(": ")) from None
+        raise GbmError(f"{name} = {problem['input']!r}: {problem['msg'].lower()}") from None
+
+
+def setting_names(section: type[BaseModel] = Settings, prefix: str = "") -> list[str]:
+    names = []
+    for name, field in section.model_fields.items():
+        if isinstance(field.annotation, type) and issubclass(field.annotation, BaseModel):
+            names += setting_names(field.annotation, f"{prefix}{name}.")
+        else:
+            names.append(prefix + name)
+    return names
+
+
+def _read_file(file: Path) -> dict[str, Any]:
+    try:
+        if file.stat().st_size > MAX_FILE_BYTES:
+            raise GbmError(f"{file} is larger than the limit of {MAX_FILE_BYTES:,} bytes for settings")
+        return tomllib.loads(file.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise GbmError(f"cannot read the settings file {file}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise GbmError(f"{file} is not UTF-8 text, which TOML requires; save it as UTF-8") from None
+    except tomllib.TOMLDecodeError as error:
+        raise GbmError(f"{file} is not valid TOML: {error}") from None
+
+
+def _parse_assignment(assignment: str) -> dict[str, Any]:
+    name, equals, text = assignment.partition("=")
+    if not equals or not name.strip():
+        raise GbmError(f"--set {assignment!r}: write it as section.key=value")
+    value: Any
+    try:
+        value = tomllib.loads(f"value = {text}")["value"]
+    except tomllib.TOMLDecodeError:
+        # Shells strip quotes, so a bare word is text; `none` unsets, as TOML has no null.
+        value = None if text.strip().lower() == "none" else text.strip()
+    for key in reversed(name.strip().split(".")):
+        value = {key: value}
+    return value
+
+
+PATH_KEYS = {"source", "data_dir", "french", "path", "functions", "universe_file", "membership"}
+
+
+def _anchor_paths(values: Any, folder: Path, key: str = "") -> Any:
+    """Make paths absolute, so that stored settings mean the same from any working directory."""
+    if isinstance(values, dict):
+        return {name: _anchor_paths(value, folder, name) for name, value in values.items()}
+    if isinstance(values, list | tuple):
+        return [_anchor_paths(value, folder, key) for value in values]
+    if key in PATH_KEYS and isinstance(values, str | Path) and values:
+        is_name = (key == "source" and values in NAMED_SOURCES) or "://" in str(values)
+        return values if is_name else str((folder / Path(values).expanduser()).resolve())
+    return values

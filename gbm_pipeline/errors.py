@@ -1,0 +1,28 @@
+"""Errors that a user can fix. Front ends show their message as one line, without a traceback."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class GbmError(Exception):
+    """A mistake in settings or data. The message names the cause and, where there is one, the fix."""
+
+
+class NotFoundError(GbmError):
+    """A ticker, model, month or table that the results do not hold."""
+
+
+class DataCheckError(GbmError):
+    """A month's data failed a check, so the month was not stored."""
+
+    def __init__(self, check: str, message: str) -> None:
+        super().__init__(message)
+        self.check = check
+
+
+def unknown(kind: str, name: str, known: Iterable[str]) -> str:
+    """Say that `name` is no known `kind`, with the nearest spelling or the full choice."""
+    choices = list(known)
+    if close := get_close_matches(name, choices, n=1):
+        return f"unknown {kind} {name!r}; did you mean {close[0]!r}?"
+    return f"unknown {kind} {name!r}" + (f"; choose from {', '.join(choices)}" if 0 < len(choices) <= 25 else "")

@@ -1,0 +1,73 @@
+"""Risk and liquidity. The market is the equal-weight mean of the month's eligible names."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gbm_pipeline.arrays import ratio
+from gbm_pipeline.factors.daily import mean, sd, zero_filled
+from gbm_pipeline.factors.factor import Factor, factor
+from gbm_pipeline.factors.window import Window
+from gbm_pipeline.sessions import SESSIONS_A_YEAR
+
+YEARLY = np.sqrt(SESSIONS_A_YEAR)
+LIQUIDITY_DAYS = 63
+
+
+class MarketModel(NamedTuple):
+    market: np.ndarray
+    beta: np.ndarray
+    residual_sd: np.ndarray
+
+
+def market_model(window: Window) -> MarketModel:
+    """Each name's least-squares line on the market, over the days on which it has a return."""
+    returns, count = zero_filled(window.returns)
+    known = ~np.isnan(window.returns)
+    market = returns.sum(1) / np.maximum(np.count_nonzero(known, axis=1), 1)
+    sum_m, sum_mm = np.full(len(count), market.sum()), np.full(len(count), (market * market).sum())
+    gappy = np.flatnonzero(count < len(market))
+    sum_m[gappy], sum_mm[gappy] = (np.einsum("d,dn->n", power, known[:, gappy]) for power in (market, market * market))
+    n, sum_r = np.where(2 * count >= len(market), count, np.nan), returns.sum(0)
+    covariance = np.einsum("d,dn->n", market, returns) - sum_m * sum_r / n
+    beta = ratio(covariance, sum_mm - sum_m**2 / n)
+    squares = np.einsum("dn,dn->n", returns, returns) - sum_r**2 / n - beta * covariance
+    return MarketModel(market, beta, np.sqrt(np.maximum(squares, 0) / (n - 2)))
+
+
+def yearly_vol(window: Window) -> np.ndarray:
+    return sd(window.returns) * YEARLY
+
+
+@factor("liquidity", days=LIQUIDITY_DAYS, needs=("volume",), sign=-1)
+def dollar_volume(window: Window) -> np.ndarray:
+    """Mean dollars traded a day, over 63 days."""
+    return mean(window.dollar_volume)
+
+
+@factor("risk", days=252, sign=-1)
+def idio_vol(window: Window) -> np.ndarray:
+    """Yearly volatility of the residual against the market, over 252 days."""
+    return window.shared(market_model).residual_sd * YEARLY
+
+
+@factor("risk", days=252)
+def market_beta(window: Window) -> np.ndarray:
+    """Slope on the market, over 252 days."""
+    return window.shared(market_model).beta
+
+
+@factor("risk", days=252)
+def ewm_vol(window: Window) -> np.ndarray:
+    """Yearly volatility, exponentially weighted with a span of 63 days, about a zero mean."""
+    weights = (1 - 2 / 64) ** np.arange(len(window.returns))[::-1]
+    squares, _ = zero_filled(window.returns**2)
+    return YEARLY * np.sqrt(np.einsum("d,dn->n", weights, squares) / weights.sum())
+
+
+realized_vol = Factor("realized_vol", "risk", "Yearly volatility over 63 days.", yearly_vol, days=63, sign=-1)
+vol_252d = Factor("vol_252d", "risk", "Yearly volatility over 252 days.", yearly_vol, days=252)
+
+CORE = [dollar_volume, realized_vol, idio_vol]
+RISK_INPUTS = [market_beta, ewm_vol, vol_252d]
+"""Always in `factor_panel`, for the portfolio and the evaluation; not features."""

@@ -1,0 +1,1 @@
+"""Company-level forecasts."""

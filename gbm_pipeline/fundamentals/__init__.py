@@ -1,0 +1,1 @@
+"""SEC facts to the values that were on file at each month's close."""

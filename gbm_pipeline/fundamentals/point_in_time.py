@@ -1,0 +1,138 @@
+"""Replays a company's filings in the order filed, and reads off what stood at each month's close."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import groupby, pairwise
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gbm_pipeline.fundamentals.ledger import Ledger, Value
+from gbm_pipeline.fundamentals.shares import is_share_split, trusted_count
+from gbm_pipeline.fundamentals.statements import statements
+from gbm_pipeline.fundamentals.tags import BALANCES, FILED_FIELDS, FLOWS, VALUE_FIELDS
+
+EXPIRY_DAYS = 456
+"""A value is dropped this long after its period ends: a year, and a quarter's grace for a late annual report."""
+CURRENT_COUNT_DAYS = 100
+COUNTS = ("cover_shares", "balance_sheet_shares", "average_shares")
+Splits = Sequence[tuple[int, float]]
+
+
+def point_in_time(
+    facts: pd.DataFrame, ciks: Mapping[str, Sequence[int]], splits: pd.DataFrame, as_of: np.ndarray
+) -> pd.DataFrame:
+    """One row per ticker and `as_of` day, from filings made strictly before that day.
+
+    `splits` has ticker, date and ratio. Share counts are on the basis of the `as_of` day.
+    """
+    table = statements(facts)
+    for name in ("filed", "start", "end"):
+        table[name] = _day_numbers(table[name])
+    columns = {name: table[name].to_numpy() for name in table}
+    rows_of = table.groupby("cik").indices
+    splits_of: dict[str, list[tuple[int, float]]] = {}
+    for ticker, day, ratio in zip(splits["ticker"], _day_numbers(splits["date"]), splits["ratio"], strict=True):
+        if is_share_split(ratio):
+            splits_of.setdefault(ticker, []).append((int(day), ratio))
+
+    parts = []
+    for ticker in sorted(ciks):
+        if found := [rows_of[cik] for cik in ciks[ticker] if cik in rows_of]:
+            rows = _succession(found, columns["filed"])
+            company = {name: values[rows].tolist() for name, values in columns.items()}
+            part = _read_off(company, splits_of.get(ticker, []), _day_numbers(as_of))
+            parts.append({"ticker": np.full(len(as_of), ticker, object), "as_of": as_of, **part})
+    names = ["ticker", "as_of", *VALUE_FIELDS, *(f"{field}_filings" for field in FILED_FIELDS)]
+    frame = pd.DataFrame({name: np.concatenate([part[name] for part in parts] or [[]]) for name in names})
+    return frame.dropna(subset=list(FILED_FIELDS), how="all")
+
+
+def _day_numbers(dates: pd.Series | np.ndarray) -> np.ndarray:
+    return np.asarray(dates).astype("datetime64[D]").view(np.int64)
+
+
+def _succession(registrants: list[np.ndarray], filed: np.ndarray) -> np.ndarray:
+    """A ticker's rows across its CIKs. Each counts until the next first files, as it may live on as a subsidiary."""
+    ordered = sorted(registrants, key=lambda rows: filed[rows[0]])
+    earlier = [rows[filed[rows] < filed[later[0]]] for rows, later in pairwise(ordered)]
+    return np.concatenate([*earlier, ordered[-1]])
+
+
+def _split_factor(splits: Splits, day: Any) -> Any:
+    """Shares on `day` for each share held before all of the splits."""
+    return math.prod((ratio ** (day >= when) for when, ratio in splits), start=1.0)
+
+
+def _read_off(company: dict[str, list[Any]], splits: Splits, days: np.ndarray) -> dict[str, np.ndarray]:
+    filed, states = zip((-(10**6), {}), *_replay(company, splits), strict=True)
+    at = np.searchsorted(filed, days) - 1
+    columns: dict[str, np.ndarray] = {}
+    nothing = Value(np.nan, 0, ())
+    for field in VALUE_FIELDS:
+        values = [state.get(field) or nothing for state in states]
+        expired = days - np.array([value.end for value in values])[at] > EXPIRY_DAYS
+        columns[field] = np.where(expired, np.nan, np.array([value.amount for value in values])[at])
+        if field in FILED_FIELDS:
+            names = np.array(["; ".join(dict.fromkeys(value.filings)) or None for value in values], object)
+            columns[f"{field}_filings"] = np.where(expired, None, names[at])  # type: ignore[call-overload]
+    for field in ("shares", "shares_year_ago"):
+        columns[field] = columns[field] * _split_factor(splits, days)
+    return columns
+
+
+def _replay(company: dict[str, list[Any]], splits: Splits) -> Iterator[tuple[int, dict[str, Value | None]]]:
+    """The day of each filing, and every field's value once it is in. Counts are kept on the pre-split basis."""
+    ledgers = {field: Ledger() for field in (*FLOWS, *BALANCES)}
+    starts, ends = company["start"], company["end"]
+    state: dict[str, Value | None] = {}
+    counts: list[Value] = []
+    filings = groupby(range(len(ends)), lambda row: (company["filed"][row], company["accession"][row]))
+    for (filed, accession), group in filings:
+        rows, label = list(group), f"{accession} filed {np.datetime64(filed, 'D')}"
+        state, newest = dict(state), 0
+        for field, ledger in ledgers.items():
+            amounts = company[field]
+            if not (reported := [row for row in rows if not math.isnan(amounts[row])]):
+                continue
+            newest = max(newest, ends[reported[-1]])
+            for row in reported:
+                ledger.file(starts[row], ends[row], amounts[row], label)
+            state |= _summarise(field, ledger)
+        factor = _split_factor(splits, filed)
+        previous = counts[-1] if counts and filed - counts[-1].end <= EXPIRY_DAYS else None
+        found = _share_count(company, rows, newest, previous and previous.amount * factor)
+        if found and (previous is None or found[1] >= previous.end - CURRENT_COUNT_DAYS // 2):
+            counts.append(Value(found[0] / factor, found[1], (label,)))
+            year_ago = [count for count in counts if abs(found[1] - 365 - count.end) <= 45]
+            state["shares"] = counts[-1]
+            state["shares_year_ago"] = year_ago[-1]._replace(end=found[1]) if year_ago else None
+        yield filed, state
+
+
+def _summarise(field: str, ledger: Ledger) -> dict[str, Value | None]:
+    if field in BALANCES:
+        latest = ledger.latest_balance()
+        before = latest and ledger.balance_near(latest.end - 365)
+        return {field: latest, f"{field}_year_ago": latest and before and before._replace(end=latest.end)}
+    year = ledger.latest_year()
+    change = ledger.quarter_change(year) if year and f"{field}_change" in VALUE_FIELDS else None
+    return {
+        f"{field}_ttm": year,
+        f"{field}_change": Value(change, year.end, ()) if year and change is not None else None,
+    }
+
+
+def _share_count(
+    company: dict[str, list[Any]], rows: list[int], period_end: int, previous: float | None
+) -> tuple[float, int] | None:
+    """The filing's trusted count and its date. Within a filing, rows run from the oldest period to the newest."""
+    newest: dict[str, int] = {}
+    for name in (*COUNTS, "implied_shares"):
+        row = next((row for row in reversed(rows) if not math.isnan(company[name][row])), None)
+        if row is not None and company["end"][row] >= period_end - CURRENT_COUNT_DAYS:
+            newest[name] = row
+    implied = company["implied_shares"][newest.pop("implied_shares")] if "implied_shares" in newest else None
+    count = trusted_count([company[name][row] for name, row in newest.items()], implied, previous)
+    return (count, max(company["end"][row] for row in newest.values())) if count else None

@@ -1,0 +1,38 @@
+"""A share count that can be trusted, from witnesses that are each sometimes absent, stale or off by 1,000x."""
+
+import math
+from collections.abc import Sequence
+from fractions import Fraction
+from statistics import median_low
+
+PLAUSIBLE = (1e5, 2e11)
+AGREEMENT = math.log(20)
+
+
+def is_share_split(ratio: float) -> bool:
+    """Vendors list spin-offs as splits with odd ratios. Those move the price but not the count."""
+    larger = max(ratio, 1 / ratio)
+    if 1.02 < larger < 1.21:  # Stock dividends come in whole percent.
+        return abs(larger - round(larger, 2)) < 1e-6 and round(100 * larger) in (103, 104, 105, 110, 115, 120)
+    return abs(float(Fraction(larger).limit_denominator(4)) / larger - 1) < 0.0011
+
+
+def trusted_count(reported: Sequence[float], implied: float | None, previous: float | None) -> float | None:
+    """The best of one filing's `reported` counts (best first) that most witnesses bear out.
+
+    The other witnesses are the count `implied` by earnings per share and the `previous` filing's, on today's basis.
+    """
+    candidates = [count for count in reported if PLAUSIBLE[0] <= count <= PLAUSIBLE[1]]
+    checks = [count for count in (implied, previous) if count and PLAUSIBLE[0] <= count <= PLAUSIBLE[1]]
+
+    def support(count: float) -> float:
+        # Two counts in one filing often share a mistake in scale, so the independent checks weigh more.
+        votes = [(other, 1.0) for other in candidates] + [(other, 1.25) for other in checks]
+        return sum(weight for other, weight in votes if abs(math.log(count / other)) < AGREEMENT)
+
+    best = max(candidates, key=support, default=None)
+    if checks and (best is None or support(best) < max(map(support, checks))):
+        expected = median_low(checks)
+        rescaled = (count * scale for count in reported if count > 0 for scale in (1e-6, 1e-3, 1e3, 1e6))
+        return next((count for count in rescaled if 2 / 3 < count / expected < 1.5), None)
+    return best

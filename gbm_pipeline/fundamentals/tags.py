@@ -1,0 +1,54 @@
+"""The XBRL tags behind each field, best first, and the fields that come out."""
+
+TOTAL_REVENUE = ("Revenues", "RevenuesNetOfInterestExpense")
+BANK_REVENUE_PARTS = ("InterestIncomeExpenseNet", "NoninterestIncome")
+SALES = ("RevenueFromContractWithCustomerExcludingAssessedTax", "SalesRevenueNet")
+SALES_PARTS = ("SalesRevenueGoodsNet", "SalesRevenueServicesNet")
+SALES_WITH_TAX = "RevenueFromContractWithCustomerIncludingAssessedTax"
+INDUSTRY_REVENUE = ("RealEstateRevenueNet", "RegulatedAndUnregulatedOperatingRevenue", "OilAndGasRevenue")
+COST = ("CostOfRevenue", "CostOfGoodsAndServicesSold")
+COST_PARTS = ("CostOfGoodsSold", "CostOfServices")
+COST_BEFORE_DEPRECIATION = "CostOfGoodsAndServiceExcludingDepreciationDepletionAndAmortization"
+# ProfitLoss includes minority holders, so it comes last.
+NET_INCOME = ("NetIncomeLoss", "NetIncomeLossAvailableToCommonStockholdersBasic", "ProfitLoss")
+OPERATING_CASH_FLOW = (
+    "NetCashProvidedByUsedInOperatingActivities",
+    "NetCashProvidedByUsedInOperatingActivitiesContinuingOperations",
+)
+EQUITY = ("StockholdersEquity", "StockholdersEquityIncludingPortionAttributableToNoncontrollingInterest")
+COVER_SHARES = "EntityCommonStockSharesOutstanding"
+BALANCE_SHEET_SHARES = "CommonStockSharesOutstanding"
+AVERAGE_SHARES = ("WeightedAverageNumberOfSharesOutstandingBasic", "WeightedAverageNumberOfDilutedSharesOutstanding")
+EARNINGS_PER_SHARE = ("EarningsPerShareBasic", "EarningsPerShareBasicAndDiluted")
+
+DOLLAR_TAGS = (
+    *TOTAL_REVENUE,
+    *BANK_REVENUE_PARTS,
+    *SALES,
+    *SALES_PARTS,
+    SALES_WITH_TAX,
+    *INDUSTRY_REVENUE,
+    *COST,
+    *COST_PARTS,
+    COST_BEFORE_DEPRECIATION,
+    *NET_INCOME,
+    *OPERATING_CASH_FLOW,
+    *EQUITY,
+    "Assets",
+    "GrossProfit",
+    "OperatingIncomeLoss",
+    "CostsAndExpenses",
+)
+UNITS = {
+    **dict.fromkeys(DOLLAR_TAGS, "USD"),
+    **dict.fromkeys((COVER_SHARES, BALANCE_SHEET_SHARES, *AVERAGE_SHARES), "shares"),
+    **dict.fromkeys(EARNINGS_PER_SHARE, "USD/shares"),
+}
+PERIODIC_FORMS = tuple(form + amended for form in ("10-K", "10-Q", "10-KT", "10-QT") for amended in ("", "/A"))
+
+FLOWS = ("revenue", "net_income", "operating_cash_flow", "gross_profit")
+BALANCES = ("total_assets", "equity")
+FILED_FIELDS = (*(f"{flow}_ttm" for flow in FLOWS), *BALANCES, "shares")
+"""Fields that name the filings they come from."""
+VALUE_FIELDS = (*FILED_FIELDS, "total_assets_year_ago", "shares_year_ago", "revenue_change", "net_income_change")
+"""A `_change` is the latest quarter less the same quarter a year before."""

@@ -1,0 +1,102 @@
+"""Which factors a run computes and which its models see, given the settings and what the source provides."""
+
+import runpy
+from collections.abc import Iterable
+from functools import cache
+from pathlib import Path
+
+from gbm_pipeline.errors import GbmError
+from gbm_pipeline.factors.factor import Factor
+from gbm_pipeline.factors.registry import RISK_INPUTS, factors_in, table_factor
+from gbm_pipeline.fundamentals.tags import VALUE_FIELDS
+from gbm_pipeline.graph.table import Scope
+from gbm_pipeline.models.catalogue import MODELS
+from gbm_pipeline.sources.source import file_signature
+
+RESERVED = {"month", "ticker", "model", "sector", "score", "base_value", "close", "market_cap", *VALUE_FIELDS}
+
+
+def panel_factors(scope: Scope) -> list[Factor]:
+    """The chosen factors, with those that the baselines and the evaluation need."""
+    settings = scope.settings
+    sets = ["core", *settings.features.sets, *(name for model in settings.models for name in MODELS[model].sets)]
+    factors = [*factors_in(sets, scope.source.profile.macro_series), *own_factors(scope)]
+    names = [factor.name.lower() for factor in (*factors, *RISK_INPUTS)]
+    if clash := [name for name in names if name in RESERVED or names.count(name) > 1]:
+        raise GbmError(f"your feature {clash[0]!r} has the name of another column; rename it")
+    return factors
+
+
+def model_factors(scope: Scope) -> list[Factor]:
+    """What the fitted models learn from."""
+    chosen = [*factors_in(scope.settings.features.sets, scope.source.profile.macro_series), *own_factors(scope)]
+    usable = [factor for factor in chosen if factor.usable(scope.source.profile.provides) and not factor.mirror]
+    if not usable:
+        raise GbmError(f"this source supports no feature of features.sets = {list(scope.settings.features.sets)}")
+    return usable
+
+
+def feature_names(scope: Scope, model: str) -> list[str]:
+    """The columns that `model` reads, in its order."""
+    if MODELS[model].fitted:
+        return [factor.name for factor in model_factors(scope)]
+    usable = [factor.name for factor in panel_factors(scope) if factor.usable(scope.source.profile.provides)]
+    return [name for name in usable if name in MODELS[model].reads]
+
+
+def explained_factors(scope: Scope) -> list[Factor]:
+    """The columns of `shap_values`: the chosen features, and whatever else the run's rules read."""
+    wanted = {factor.name for factor in model_factors(scope)}
+    wanted |= {name for model in scope.settings.models for name in feature_names(scope, model)}
+    return [factor for factor in panel_factors(scope) if factor.name in wanted]
+
+
+def switched_off(scope: Scope) -> list[str]:
+    """One line for each thing that the source lacks, naming the factors that go with it."""
+    provides = scope.source.profile.provides
+    lacking: dict[str, list[str]] = {}
+    for factor in factors_in(scope.settings.features.sets, scope.source.profile.macro_series):
+        for need in factor.lacks(provides)[:1]:
+            lacking.setdefault(need, []).append(factor.name)
+    return [f"No {need} in the source, so these are off: {', '.join(names)}." for need, names in lacking.items()]
+
+
+def own_factors(scope: Scope) -> list[Factor]:
+    functions = [_load_function(name, _signature_of(name)) for name in scope.settings.features.functions]
+    return [*(table_factor("custom_values", column) for column in custom_columns(scope)), *functions]
+
+
+def custom_columns(scope: Scope) -> list[str]:
+    paths = [table.path for table in scope.settings.features.tables]
+    return [column for path in paths for column in _table_columns(path, str(file_signature(path)))]
+
+
+def custom_signature(paths: Iterable[str | Path]) -> list[object]:
+    return [file_signature(Path(path)) for path in paths]
+
+
+def _signature_of(function: str) -> str:
+    return str(file_signature(Path(function.rpartition(":")[0])))
+
+
+@cache
+def _table_columns(path: Path, signature: str) -> list[str]:
+    from gbm_pipeline.sources.custom import read_feature_table
+
+    return list(read_feature_table(path).columns.drop(["ticker", "date"]))
+
+
+@cache
+def _load_function(name: str, signature: str) -> Factor:
+    file, _, function = name.rpartition(":")
+    if not Path(file).is_file():
+        raise GbmError(f"features.functions: {name!r} names no file; write it as file.py:function")
+    try:
+        found = runpy.run_path(file).get(function)
+    except Exception as error:
+        raise GbmError(f"features.functions: {file} raised {type(error).__name__}: {error}") from error
+    if isinstance(found, Factor):
+        return found
+    if not callable(found):
+        raise GbmError(f"features.functions: {file} defines no function {function!r}")
+    return Factor(function, "custom", found.__doc__ or function, found, days=252, months=12)

@@ -1,0 +1,5 @@
+"""Company forecasts."""
+
+from gbm_pipeline.graph.table import Table
+
+TABLES: list[Table] = []

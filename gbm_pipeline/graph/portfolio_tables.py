@@ -1,0 +1,85 @@
+"""Books and what they earned."""
+
+from gbm_pipeline.graph.table import ALL_HISTORY, Input, Scope, Table, floats
+from gbm_pipeline.portfolio.columns import BOOK_COLUMNS, DECAY_MONTHS, IC_COLUMNS, PLAIN_COLUMNS, SIGNAL_COLUMNS
+
+
+def _since_inception(scope: Scope, table: str, model: str | None = None, lag: int = 0) -> Input:
+    return Input(table, back=ALL_HISTORY, lag=lag, model=model, since=scope.settings.inception)
+
+
+def _market_inputs(scope: Scope, back: int) -> list[Input]:
+    since = scope.settings.inception
+    return [
+        Input("factor_panel", back=back, lag=1, since=since),
+        Input("monthly_returns", back=back, since=since),
+        Input("macro", back=ALL_HISTORY, lag=1),
+    ]
+
+
+def _report_inputs(scope: Scope) -> list[Input]:
+    since = scope.settings.inception
+    return [
+        Input("holdings", back=2, lag=1, model=scope.model, since=since),
+        Input("oos_predictions", back=max(DECAY_MONTHS), lag=1, model=scope.model, since=since),
+        # Not read, but no month is reported before its scores are explained and the baselines are in.
+        Input("shap_values", model=scope.model, since=since),
+        Input("baseline_report"),
+        *_market_inputs(scope, back=2),
+    ]
+
+
+def _book_settings(scope: Scope) -> object:
+    return [scope.settings.portfolio.model_dump(exclude={"inception"}), scope.settings.inception]
+
+
+def _report_settings(scope: Scope) -> object:
+    return [_book_settings(scope), scope.settings.costs, scope.settings.evaluation.risk_free]
+
+
+TABLES = [
+    Table(
+        "holdings",
+        "portfolio",
+        "One row per held ticker and model: the target weight, to be traded at the next trading day's close.",
+        step="portfolio:holdings",
+        columns=lambda scope: {"ticker": "text", "model": "text", "weight": "float"},
+        code=["portfolio"],
+        inputs=lambda scope: [
+            _since_inception(scope, "oos_predictions", scope.model),
+            _since_inception(scope, "factor_panel"),
+            Input("macro", back=ALL_HISTORY),
+        ],
+        settings=_book_settings,
+        per_model=True,
+    ),
+    Table(
+        "baseline_report",
+        "portfolio",
+        "One row per baseline: what the same book on the same rows earned in the month under a rule with no fit.",
+        step="portfolio:baseline_report",
+        columns=lambda scope: {"model": "text", **floats(*IC_COLUMNS, *BOOK_COLUMNS)},
+        code=["portfolio", "models"],
+        inputs=lambda scope: [
+            _since_inception(scope, "oos_predictions", scope.settings.headline, lag=1),
+            _since_inception(scope, "normalised_panel", lag=1),
+            *_market_inputs(scope, back=ALL_HISTORY),
+        ],
+        settings=_report_settings,
+        part_of="portfolio_report",
+    ),
+    Table(
+        "portfolio_report",
+        "portfolio",
+        "One row per model: the IC of last month's scores, and what the book earned and paid in this month.",
+        step="portfolio:portfolio_report",
+        columns=lambda scope: {
+            "model": "text",
+            **floats(*IC_COLUMNS, *BOOK_COLUMNS, *PLAIN_COLUMNS, *SIGNAL_COLUMNS),
+        },
+        code=["portfolio"],
+        inputs=_report_inputs,
+        settings=_report_settings,
+        per_model=True,
+    ),
+]

@@ -1,0 +1,1 @@
+"""Learners, the walk-forward fit and attribution."""

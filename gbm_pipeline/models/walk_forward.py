@@ -1,0 +1,105 @@
+"""One month's fit, and the scores that average the latest fits. Each task is independent, so they run in parallel."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from gbm_pipeline.config.research import Model
+from gbm_pipeline.models.catalogue import MODELS
+from gbm_pipeline.models.data import Features, TrainingSet
+from gbm_pipeline.models.learner import FitOptions
+from gbm_pipeline.models.recipes import Recipe, recipe_for
+from gbm_pipeline.models.selection import stable_features
+
+SEEDS_A_SETTING = 2000
+Mapper = Callable[[Callable[[Any, Any], Any], Any, Sequence[Any]], Iterator[Any]]
+"""`mapper(task, shared, items)` yields `task(shared, item)` for each item, in order."""
+
+
+def one_by_one(task: Callable[[Any, Any], Any], shared: Any, items: Sequence[Any]) -> Iterator[Any]:
+    return (task(shared, item) for item in items)
+
+
+@dataclass(frozen=True)
+class FitJob:
+    model: str
+    month: int
+    settings: Model
+    device: str = "cpu"
+    tuned: Mapping[str, Any] | None = None
+
+    @property
+    def recipe(self) -> Recipe:
+        return replace(recipe_for(self.settings, self.model, MODELS[self.model].fitted), **(self.tuned or {}))
+
+    @property
+    def options(self) -> FitOptions:
+        seed = self.settings.seed * SEEDS_A_SETTING + self.month % SEEDS_A_SETTING
+        return FitOptions(self.recipe, seed, self.device, MODELS[self.model].reads)
+
+
+@dataclass(frozen=True)
+class Fit:
+    saved: bytes
+    importance: np.ndarray
+    selected: np.ndarray
+    months: np.ndarray
+    rows: int
+
+
+def fit_month(data: TrainingSet, job: FitJob) -> Fit | None:
+    """The fit made at a month's close, seeded by that month. None while too few months are labelled."""
+    if len(data.known_months(job.month)) < job.settings.min_months:
+        return None
+    return fit_on(data, data.known_months(job.month, job.settings.window), job)
+
+
+def fit_on(data: TrainingSet, months: np.ndarray, job: FitJob) -> Fit:
+    spec, rows = MODELS[job.model], data.rows(months[0], months[-1])
+    count, selected = rows.stop - rows.start, np.ones(len(data.names), bool)
+    if job.settings.select and spec.fitted:
+        selected = stable_features(data, months, job.settings.select_min_t)
+        data, rows = data.keeping(rows, selected), slice(0, count)
+    saved, importance = spec.learner.fit(data, rows, job.options)
+    return Fit(saved, importance / (importance.sum() or 1), selected, months, count)
+
+
+@dataclass(frozen=True)
+class ScoreJob:
+    model: str
+    saved: bytes
+    rows: slice
+    explain: bool
+    device: str
+
+
+def _score(features: Features, job: ScoreJob) -> np.ndarray:
+    learner = MODELS[job.model].learner(job.saved, job.device)
+    return (learner.explain if job.explain else learner.predict)(features.values[job.rows])
+
+
+def average_vintages(
+    features: Features,
+    model: str,
+    saved: Mapping[int, bytes],
+    vintages: int,
+    mapper: Mapper = one_by_one,
+    explain: bool = False,
+    device: str = "cpu",
+) -> Iterator[tuple[int, np.ndarray, int]]:
+    """For each month of `features` that has a fit: the mean output of its latest `vintages` fits, and their count.
+
+    `saved` holds the fits by month number. A fit serves its own month and later ones, never an earlier one.
+    """
+    served = {month: features.rows(month, month + vintages - 1) for month in sorted(saved)}
+    jobs = {m: ScoreJob(model, saved[m], rows, explain, device) for m, rows in served.items() if rows.stop > rows.start}
+    outputs: dict[int, list[np.ndarray]] = {}
+    for (fit, job), output in zip(jobs.items(), mapper(_score, features, list(jobs.values())), strict=True):
+        for month in range(fit, fit + vintages):
+            rows = features.rows(month, month)
+            if rows.stop > rows.start and month in saved:
+                outputs.setdefault(month, []).append(output[rows.start - job.rows.start : rows.stop - job.rows.start])
+        if parts := outputs.pop(fit, None):
+            yield fit, sum(parts[1:], parts[0]) / len(parts), len(parts)

@@ -1,0 +1,26 @@
+"""Scores and weights to the rows of `portfolio_report`. The pipeline and the what-if controls both come here."""
+
+import numpy as np
+import pandas as pd
+
+from gbm_pipeline.config import Settings
+from gbm_pipeline.portfolio.ledger import ledger
+from gbm_pipeline.portfolio.market import Market
+from gbm_pipeline.portfolio.signal import information, spreads_and_decay
+from gbm_pipeline.portfolio.weights import PLAIN_DECILES, target_weights
+
+
+def backtest(
+    scores: np.ndarray, market: Market, settings: Settings, weights: np.ndarray | None = None, full: bool = True
+) -> pd.DataFrame:
+    """One row for each month that follows a score or closes a book. `full` adds deciles, decay and the plain book."""
+    if weights is None:
+        weights = target_weights(scores, market, settings.portfolio)
+    columns = information(scores, market, settings.evaluation.risk_free) | ledger(weights, market, settings.costs)
+    if full:
+        plain = ledger(target_weights(scores, market, PLAIN_DECILES), market, settings.costs)
+        columns |= {f"plain_{name}": plain[name] for name in ("gross_return", "net_return", "turnover")}
+        columns |= spreads_and_decay(scores, market)
+    frame = pd.DataFrame({"month": np.array(market.months, "datetime64[ms]"), **columns})
+    follows_scores = np.append(False, ~np.isnan(scores[:-1]).all(1))
+    return frame[follows_scores | (frame["turnover"] > 0)].reset_index(drop=True)

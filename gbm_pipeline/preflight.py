@@ -1,0 +1,57 @@
+"""Catches a user's mistakes before anything is written."""
+
+from gbm_pipeline import months
+from gbm_pipeline.errors import GbmError
+from gbm_pipeline.factors.factor import HISTORY_MONTHS
+from gbm_pipeline.graph.catalog import Catalog
+from gbm_pipeline.graph.tables import TABLES
+from gbm_pipeline.months import Month
+
+
+def check_settings(catalog: Catalog) -> None:
+    """The settings make sense for this source."""
+    settings, provides = catalog.settings, catalog.source.profile.provides
+    for table in TABLES:
+        for node in catalog.nodes(table):
+            catalog.key(node)
+            catalog.columns(node)
+    book = settings.portfolio
+    wants = {
+        "portfolio.weighting = value": ["filings", "splits"] if book.weighting == "value" else [],
+        "portfolio.sector_neutral": ["sectors"] if book.sector_neutral else [],
+        "model.sector_neutral": ["sectors"] if settings.model.sector_neutral else [],
+        "portfolio.gates": [f"macro:{gate.series}" for gate in book.gates],
+    }
+    for setting, needs in wants.items():
+        if lacking := [need.replace("macro:", "the macro series ") for need in needs if need not in provides]:
+            raise GbmError(f"{setting} needs {' and '.join(lacking)}, which this source lacks")
+    if settings.evaluation.french:
+        from gbm_pipeline.sources.french import read_factors
+
+        read_factors(settings.evaluation.french)
+    if settings.compute.device == "cuda" and settings.compute.scheduler is None:
+        from gbm_pipeline.models.xgb import require_gpu
+
+        require_gpu()
+
+
+def last_month(catalog: Catalog, until: Month | None = None) -> Month:
+    """The last month asked for, which the source must have finished."""
+    settings, first, finished = catalog.settings, catalog.months[0], catalog.months[-1]
+    last = until or settings.end or finished
+    if not first <= last <= finished:
+        raise GbmError(f"{last} is outside the source's finished months, {first} to {finished}")
+    for name, month in (("start", settings.start), ("portfolio.inception", settings.inception)):
+        if month and month > last and until is None:
+            raise GbmError(f"{name} {month} is after the last month that can be built, {last}")
+    return last
+
+
+def check_history(catalog: Catalog, last: Month) -> None:
+    model = catalog.settings.model
+    earliest = months.shift(catalog.months[0], HISTORY_MONTHS + model.min_months + model.horizon - 1)
+    if last < earliest:
+        raise GbmError(
+            f"too little history: prices begin in {catalog.months[0]}, and factors need {HISTORY_MONTHS} months and "
+            f"the first fit {model.min_months} labelled ones, so scores begin in {earliest}, after {last}"
+        )

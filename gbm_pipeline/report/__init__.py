@@ -1,0 +1,1 @@
+"""Figures, written once for every front end, and the HTML report."""

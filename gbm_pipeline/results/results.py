@@ -1,0 +1,152 @@
+"""The results in one snapshot."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cache, cached_property
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from gbm_pipeline import months
+from gbm_pipeline.config import Settings
+from gbm_pipeline.config.loading import validate
+from gbm_pipeline.errors import NotFoundError, unknown
+from gbm_pipeline.months import Month
+from gbm_pipeline.portfolio.backtest import backtest
+from gbm_pipeline.portfolio.breakdown import ic_by_period, ic_by_segment
+from gbm_pipeline.portfolio.columns import DECAY_MONTHS
+from gbm_pipeline.portfolio.market import PANEL_COLUMNS, RETURN_COLUMNS, Market
+from gbm_pipeline.portfolio.statistics import estimate
+from gbm_pipeline.portfolio.summary import Difference, Summary, against_baselines, factor_regression, summarise
+from gbm_pipeline.portfolio.verdict import Verdict, judge
+from gbm_pipeline.results.limits import data_limits
+from gbm_pipeline.sources.french import read_factors
+from gbm_pipeline.store import parquet
+from gbm_pipeline.store.snapshot import Snapshot
+
+
+class Results:
+    """Fixed at the moment it is opened: a run in progress or a later one never changes it."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self.snapshot = snapshot
+        self.settings: Settings = validate({**snapshot.settings, "data_dir": snapshot.root})
+        self.synthetic: bool = snapshot.source["synthetic"]
+        # Bound to the instance, so that they go when it does.
+        self._report = cache(self._read_report)
+        self._scores = cache(self._read_scores)
+        self._summary = cache(lambda model: summarise(self.monthly(model), self.settings, snapshot.trials))
+
+    @classmethod
+    def open(cls, data_dir: str | Path = "data") -> Results:
+        return cls(Snapshot.open(Path(data_dir).resolve()))
+
+    def table(
+        self,
+        name: str,
+        model: str | None = None,
+        first: Month | None = None,
+        last: Month | None = None,
+        columns: Sequence[str] | None = None,
+        categories: Sequence[str] = (),
+    ) -> pd.DataFrame:
+        """Rows of any table that `gbm query` sees, optionally of one model and a range of months."""
+        if name not in self.snapshot.columns:
+            raise NotFoundError(unknown("table", name, self.snapshot.columns))
+        files = self.snapshot.files(name, model and self.model(model), first, last)
+        return (
+            parquet.read(files, columns, categories) if files else parquet.empty(self.snapshot.columns[name], columns)
+        )
+
+    def model(self, name: str | None = None) -> str:
+        """`name` if it is one of the run's models; the headline model if it is None."""
+        if name is not None and name not in self.settings.models:
+            raise NotFoundError(f"these results have no model {name!r}; they have {', '.join(self.settings.models)}")
+        return name or self.settings.headline
+
+    @cached_property
+    def scored_months(self) -> list[Month]:
+        """The months with scores, from the book's inception to `end`."""
+        first, last = self.settings.inception or "", self.settings.end or "9999"
+        found = [m for m in self.snapshot.months("oos_predictions", self.model()) if first <= m <= last]
+        if not found:
+            raise NotFoundError(f"{self.snapshot.root} holds no scores under its active settings; run `gbm run`")
+        return found
+
+    @property
+    def last_judged(self) -> Month:
+        """The last month whose returns may be shown: the one before a hold-out that is still hidden."""
+        evaluation, newest = self.settings.evaluation, self.scored_months[-1]
+        return (
+            min(newest, months.shift(evaluation.holdout, -1))
+            if evaluation.holdout and not evaluation.reveal
+            else newest
+        )
+
+    @cached_property
+    def market(self) -> Market:
+        first, last = self.scored_months[0], max(self.last_judged, self.scored_months[0])
+        panel, returns = (
+            self.table(name, None, first, last, ["month", "ticker", *columns], ["ticker"])
+            for name, columns in (("factor_panel", ["sector", *PANEL_COLUMNS]), ("monthly_returns", RETURN_COLUMNS))
+        )
+        return Market.from_tables(first, last, panel, returns, self.table("macro", last=last))
+
+    def score_matrix(self, model: str | None = None) -> np.ndarray:
+        """Scores laid out like `market`."""
+        return self._scores(self.model(model))
+
+    def monthly(self, model: str | None = None) -> pd.DataFrame:
+        """The model's rows of `portfolio_report`."""
+        report = self._report("portfolio_report", self.model(model))
+        if report.empty:
+            raise NotFoundError("no month has a portfolio return yet: that takes `gbm run` over two scored months")
+        return report.copy(deep=False)
+
+    def what_if(self, settings: Settings, model: str | None = None, full: bool = True) -> pd.DataFrame:
+        """Like `monthly`, under other portfolio and cost settings. Nothing is refitted or stored."""
+        return backtest(self.score_matrix(model), self.market, settings, full=full)
+
+    def baselines(self) -> dict[str, pd.DataFrame]:
+        """Each baseline's monthly rows: the same book and costs, on the same names."""
+        return {str(name): rows for name, rows in self._report("baseline_report", None).groupby("model", sort=False)}
+
+    def summary(self, model: str | None = None) -> Summary:
+        return self._summary(self.model(model))
+
+    def differences(self, model: str | None = None) -> dict[str, Difference]:
+        others = {name: rows for name, rows in self.baselines().items() if name != self.model(model)}
+        return against_baselines(self.monthly(model), others)
+
+    def verdict(self, model: str | None = None) -> Verdict:
+        return judge(self.summary(model), self.differences(model))
+
+    def decay(self, model: str | None = None) -> pd.DataFrame:
+        """The mean rank IC of a score against the return of the single month that many months ahead."""
+        report = self.monthly(model)
+        ics = [{"months_ahead": lag, **vars(estimate(report[f"ic_lag_{lag}"].to_numpy()))} for lag in DECAY_MONTHS]
+        return pd.DataFrame(ics).rename(columns={"value": "rank_ic"})
+
+    def ic_breakdown(self, model: str | None = None) -> pd.DataFrame:
+        """Columns: by (year, regime, sector or size), group, months, rank_ic, t, neutral_ic."""
+        parts = [ic_by_period(self.monthly(model), self.market), ic_by_segment(self.score_matrix(model), self.market)]
+        return pd.concat([part for part in parts if len(part)] or parts, ignore_index=True)
+
+    def alpha(self, model: str | None = None) -> pd.DataFrame | None:
+        """Alpha and loadings on the Fama-French five factors and momentum; None unless `evaluation.french` is set."""
+        french = self.settings.evaluation.french
+        return factor_regression(self.monthly(model), read_factors(french)) if french else None
+
+    def limits(self) -> list[str]:
+        """What limits the data, one sentence each."""
+        return data_limits(self.snapshot, self.settings, self.scored_months)
+
+    def _read_report(self, table: str, model: str | None) -> pd.DataFrame:
+        return self.table(table, model, last=self.last_judged)
+
+    def _read_scores(self, model: str) -> np.ndarray:
+        first, last = self.market.months[0], self.market.months[-1]
+        scores = self.table("oos_predictions", model, first, last, ["month", "ticker", "score"], ["ticker"])
+        return self.market.matrix(scores, "score")

@@ -1,0 +1,130 @@
+"""Vendors' price levels to what a later dividend or split cannot rewrite. Every rule looks only backwards."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+
+from gbm_pipeline.arrays import month_numbers, positions
+
+BLOCK_ROWS = 500_000
+SPLIT_SIZED = 1.9
+USUAL_VOLUME_DAYS = 21
+UNDO_DAYS = 5
+
+
+@dataclass(frozen=True)
+class Bars:
+    """Rows for some whole tickers, ordered by month, ticker and date."""
+
+    month: np.ndarray
+    columns: dict[str, np.ndarray]
+    """`ticker` holds category codes; the rest are `raw_prices` columns."""
+    events: dict[str, tuple[np.ndarray, np.ndarray]]
+    """For each kind of dirt, the month number and ticker code of each case."""
+
+
+def ticker_blocks(prices: pd.DataFrame) -> Iterator[pd.DataFrame]:
+    """Whole tickers in blocks small enough for the cache, which also bounds the temporaries."""
+    codes = prices["ticker"].cat.codes.to_numpy()
+    edges = [*np.unique(np.searchsorted(codes, codes[::BLOCK_ROWS])), len(codes)]
+    for start, stop in pairwise(edges):
+        yield prices.iloc[start:stop]
+
+
+def to_bars(prices: pd.DataFrame, splits: pd.DataFrame | None, sessions: np.ndarray) -> Bars:
+    """Rows that are impossible or not on one of `sessions` are set aside, and the next return spans the gap."""
+    code = prices["ticker"].cat.codes.to_numpy()
+    day = prices["date"].to_numpy("datetime64[D]")
+    month = month_numbers(day).astype(np.int16)
+    close, adjusted = prices["close"].to_numpy(), prices["adj_close"].to_numpy()
+    blank = np.isnan(close) & np.isnan(adjusted)
+    possible = np.isfinite(close) & np.isfinite(adjusted) & (close > 0) & (adjusted > 0)
+    open_day = np.isin(day.view(np.int64), sessions.view(np.int64), kind="table")
+    dirt = {"blank_rows": blank, "impossible_rows": ~possible & ~blank, "closed_day_rows": possible & ~open_day}
+    events = {name: (month[found], code[found]) for name, found in dirt.items()}
+
+    keep = np.flatnonzero(possible & open_day)
+    code, day, month, close, adjusted = (values[keep] for values in (code, day, month, close, adjusted))
+    volume, high, low = (
+        prices[name].to_numpy()[keep] if name in prices else np.full(len(keep), np.nan)
+        for name in ("volume", "high", "low")
+    )
+    volume[~(np.isfinite(volume) & (volume >= 0))] = np.nan
+    growth = adjusted / np.roll(adjusted, 1)
+    growth[np.flatnonzero(np.diff(code, prepend=-1))] = np.nan
+
+    split_ratio, as_traded = np.ones(len(keep)), np.full(len(keep), np.nan)
+    if splits is not None:
+        as_traded = close.copy()
+        _apply_splits(splits, prices["ticker"].cat.categories, code, day, close, growth, split_ratio, as_traded)
+    false, unexplained = _judge_jumps(code, growth, volume)
+    growth[false] = np.nan
+    events |= {"false_jumps": (month[false], code[false]), "unexplained_jumps": (month[unexplained], code[unexplained])}
+
+    order = np.argsort(month, kind="stable")
+    columns = {
+        "ticker": code,
+        "date": day,
+        "total_return": growth - 1,
+        "dollar_volume": close * volume,
+        "split_ratio": split_ratio,
+        "close": as_traded,
+        "day_range": np.where(high >= low, high - low, np.nan) / close,
+    }
+    return Bars(month[order], {name: values[order] for name, values in columns.items()}, events)
+
+
+def _apply_splits(
+    splits: pd.DataFrame,
+    tickers: pd.Index,
+    code: np.ndarray,
+    day: np.ndarray,
+    close: np.ndarray,
+    growth: np.ndarray,
+    split_ratio: np.ndarray,
+    as_traded: np.ndarray,
+) -> None:
+    """Mark each split on its first priced day, and undo its adjustment of earlier closes."""
+    splits = splits.sort_values("date", kind="stable")
+    split_days = splits["date"].to_numpy("datetime64[D]")
+    for ticker, split_day, ratio in zip(positions(splits["ticker"], tickers), split_days, splits["ratio"], strict=True):
+        start, stop = np.searchsorted(code, np.array([ticker, ticker + 1], code.dtype))
+        row = start + np.searchsorted(day[start:stop], split_day)
+        if row == start:
+            continue
+        if row < stop:
+            split_ratio[row] *= ratio
+            # Some vendors' close is as traded already: it falls by the ratio while the adjusted close does not.
+            gap = np.log(growth[row] * close[row - 1] / close[row])
+            if abs(gap - np.log(ratio)) < abs(np.log(ratio)) / 4:
+                continue
+        as_traded[start:row] *= ratio
+
+
+def _judge_jumps(code: np.ndarray, growth: np.ndarray, volume: np.ndarray) -> tuple[list[int], list[int]]:
+    """Rows of split-sized moves that the day's volume proves false, and of those that it does not bear out.
+
+    Size alone never condemns a move. A real one brings heavy trading; an unrecorded reverse split multiplies the
+    price while the shares traded collapse. A move that undoes a recent one shares its fate, so the two cancel.
+    """
+    false: list[int] = []
+    unexplained: list[int] = []
+    previous = -UNDO_DAYS - 1
+    for row in np.flatnonzero((growth > SPLIT_SIZED) | (growth < 1 / SPLIT_SIZED)):
+        before = slice(max(row - USUAL_VOLUME_DAYS, 0), row)
+        usual = volume[before][(code[before] == code[row]) & (volume[before] > 0)]
+        surge = volume[row] / np.median(usual) if len(usual) else np.nan
+        recent = row - previous <= UNDO_DAYS and code[previous] == code[row]
+        if recent and abs(np.log(growth[row] * growth[previous])) < abs(np.log(growth[previous])) / 4:
+            is_false, previous = false[-1:] == [previous], -UNDO_DAYS - 1
+        else:
+            is_false, previous = (growth[row] >= 3 and surge < 0.5) or (growth[row] >= 20 and surge < 3), row
+        if is_false:
+            false.append(row)
+        # An unrecorded forward split leaves the dollars traded as they were; a real crash multiplies them.
+        if not surge * min(growth[row], 1) >= 2:
+            unexplained.append(row)
+    return false, unexplained

@@ -1,0 +1,86 @@
+"""Daily prices and the monthly returns made from them."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from gbm_pipeline import months
+from gbm_pipeline.arrays import month_numbers, month_slices
+from gbm_pipeline.factors.daily import Daily
+from gbm_pipeline.factors.realised import STOPPED_AFTER_DAYS, month_returns
+from gbm_pipeline.months import Month
+from gbm_pipeline.sources.bars import Bars, ticker_blocks, to_bars
+from gbm_pipeline.steps.checks import check_prices
+from gbm_pipeline.steps.context import Partition, StepContext, chunks
+
+CHUNK_MONTHS = 96
+NAMES_SHOWN = 8
+
+
+def raw_prices(context: StepContext, wanted: Sequence[Month]) -> Iterator[Partition]:
+    folder, first = context.source.folder, context.catalog.months[0]
+    sessions, splits = context.sessions(first, wanted[-1]), folder.splits
+    tickers = folder.prices["ticker"].cat.categories
+    blocks = list(context.workers.local(lambda block: to_bars(block, splits, sessions), ticker_blocks(folder.prices)))
+    folder.release_prices()
+    rows_of = [month_slices(block.month) for block in blocks]
+    names = pa.array(tickers.to_numpy(object), pa.string())
+
+    def rows_in(month: Month) -> dict[str, np.ndarray]:
+        parts = [(block, rows.get(months.number(month), slice(0))) for block, rows in zip(blocks, rows_of, strict=True)]
+        return {name: np.concatenate([b.columns[name][rows] for b, rows in parts]) for name in blocks[0].columns}
+
+    def priced_at_close(month: Month, rows: dict[str, np.ndarray]) -> np.ndarray:
+        return rows["ticker"][rows["date"] == context.month_ends(month, month)[0]]
+
+    before = months.shift(wanted[0], -1)
+    expected = priced_at_close(before, rows_in(before))
+    for month in wanted:
+        rows = rows_in(month)
+        closing = priced_at_close(month, rows)
+        last_days = rows["date"] >= context.sessions(month, month)[-STOPPED_AFTER_DAYS]
+        moved = rows["ticker"][last_days & (rows["total_return"] != 0)]
+        counts = {
+            "price_rows": len(rows["ticker"]),
+            "names": len(closing),
+            "names_last_month": len(expected),
+            "names_lost": int(np.count_nonzero(~np.isin(expected, closing))),
+            "stale_names": int(np.count_nonzero(~np.isin(closing, moved))),
+            **_dirt(blocks, month, tickers),
+        }
+        check_prices(month, counts, context.settings.checks)
+        expected = closing
+        yield Partition(month, {**rows, "ticker": names.take(rows["ticker"])}, counts)
+
+
+def _dirt(blocks: list[Bars], month: Month, tickers: pd.Index) -> dict[str, Any]:
+    cases = {
+        kind: np.concatenate([b.events[kind][1][b.events[kind][0] == months.number(month)] for b in blocks])
+        for kind in blocks[0].events
+    }
+    jumped = np.unique(cases["unexplained_jumps"])
+    counts: dict[str, Any] = {kind: len(codes) for kind, codes in cases.items()} | {"jump_names": len(jumped)}
+    return counts | ({"jump_tickers": ", ".join(tickers[jumped[:NAMES_SHOWN]])} if len(jumped) else {})
+
+
+def load_daily(context: StepContext, wanted: Sequence[Month], fields: Sequence[str]) -> Daily:
+    first = next(iter(context.manifests("raw_prices", wanted)))
+    prices = context.read("raw_prices", wanted, ["ticker", "date", *fields], categories=["ticker"])
+    return Daily.from_rows(prices, context.sessions(first, wanted[-1]))
+
+
+def monthly_returns(context: StepContext, wanted: Sequence[Month]) -> Iterator[Partition]:
+    listings = context.read("listings", wanted, ["month", "ticker", "fetch_failed"])
+    failed = listings[listings["fetch_failed"]]
+    failed_in, failed_tickers = month_numbers(failed["month"]), failed["ticker"].to_numpy()
+    for chunk in chunks(wanted, CHUNK_MONTHS):
+        daily = load_daily(context, chunk, ["total_return", "dollar_volume", "close"])
+        rows_of = month_slices(month_numbers(daily.days))
+        for month in chunk:
+            unfetched = daily.tickers.isin(failed_tickers[failed_in == months.number(month)])
+            delisting_return = context.settings.universe.delisting_return
+            rows = month_returns(daily, rows_of[months.number(month)], unfetched, delisting_return)
+            yield Partition(month, rows, {"stopped_names": int(rows["stopped"].sum())})

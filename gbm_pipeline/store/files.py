@@ -1,0 +1,53 @@
+"""Writing files so that a crash leaves the old content or the new, never a part."""
+
+import hashlib
+import json
+import os
+import uuid
+from pathlib import Path
+from typing import Any
+
+from gbm_pipeline.errors import GbmError
+
+FORMAT_VERSION = 1
+TEMPORARY_SUFFIX = ".tmp"
+
+
+def digest(content: bytes | memoryview) -> str:
+    return hashlib.sha256(content).hexdigest()[:24]
+
+
+def digest_of(value: Any) -> str:
+    """A digest of anything that JSON can hold."""
+    return digest(json.dumps(value, sort_keys=True, default=str).encode())
+
+
+def write_atomically(path: Path, content: bytes | memoryview, durable: bool = True) -> None:
+    """`durable` also survives a power cut; without it, a cut may leave the file empty."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    temporary = path.with_name(f".{uuid.uuid4().hex}{TEMPORARY_SUFFIX}")
+    try:
+        with temporary.open("wb") as file:
+            file.write(content)
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
+        temporary.replace(path)
+    except BaseException:
+        temporary.unlink(missing_ok=True)
+        raise
+
+
+def write_record(path: Path, record: dict[str, Any], durable: bool = True) -> None:
+    write_atomically(path, json.dumps({"format": FORMAT_VERSION, **record}).encode(), durable)
+
+
+def read_record(path: Path) -> dict[str, Any] | None:
+    """A record's fields, or None where it is absent or torn, in which case its maker writes it again."""
+    try:
+        record = json.loads(path.read_bytes())
+    except (FileNotFoundError, NotADirectoryError, ValueError):
+        return None
+    if (found := record.pop("format")) != FORMAT_VERSION:
+        raise GbmError(f"{path} has store format {found} and this version reads {FORMAT_VERSION}; upgrade gbm_pipeline")
+    return record

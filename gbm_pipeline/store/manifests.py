@@ -1,0 +1,59 @@
+"""The store's layout: content-named objects, and one manifest per table, settings key and month."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from filelock import BaseFileLock, FileLock
+
+from gbm_pipeline.months import Month
+from gbm_pipeline.store.files import digest, read_record, write_atomically, write_record
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """Commits one month of one table. Paths are relative to the data directory."""
+
+    file: str
+    rows: int
+    code: str
+    fingerprint: str
+    metadata: dict[str, Any]
+    attachment: str | None = None
+
+    @property
+    def content(self) -> str:
+        return self.file + (self.attachment or "")
+
+
+@dataclass(frozen=True)
+class Store:
+    root: Path
+
+    def put(self, table: str, content: bytes | memoryview, suffix: str) -> str:
+        """Store `content` under its own digest and return its path."""
+        name = f"objects/{table}/{digest(content)}{suffix}"
+        path = self.root / name
+        if path.exists() and path.stat().st_size == len(content):
+            path.touch()  # Restarts the grace period of `gbm clean`.
+        else:
+            write_atomically(path, content)
+        return name
+
+    def commit(self, table: str, key: str, month: Month, manifest: Manifest) -> None:
+        write_record(self._folder(table, key) / f"{month}.json", vars(manifest), durable=False)
+
+    def manifests(self, table: str, key: str) -> dict[Month, Manifest]:
+        records = {path.stem: read_record(path) for path in self._folder(table, key).glob("*.json")}
+        return {month: Manifest(**record) for month, record in sorted(records.items()) if record}
+
+    def object_names(self, table: str) -> set[str]:
+        return {f"objects/{table}/{path.name}" for path in (self.root / "objects" / table).glob("*")}
+
+    def writer_lock(self) -> BaseFileLock:
+        """Writers take turns. The lock is re-entrant and dies with its process; readers never need it."""
+        self.root.mkdir(parents=True, exist_ok=True)
+        return FileLock(self.root / "writer.lock", is_singleton=True, thread_local=False)
+
+    def _folder(self, table: str, key: str) -> Path:
+        return self.root / "manifests" / table / key

@@ -1,0 +1,56 @@
+"""Helpers that the tests share."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from gbm_pipeline import pipeline
+from gbm_pipeline.build import Build
+from gbm_pipeline.config.loading import validate
+from gbm_pipeline.graph.catalog import Catalog
+from gbm_pipeline.publish import take_snapshot
+from gbm_pipeline.results import Results
+
+ROOT = Path(__file__).parent.parent
+SHARED = ROOT.parent / "shared" / "data"
+needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="../shared/data is absent")
+SMALL_DEMO = {"stocks": 60, "months": 40, "end": "2021-12", "seed": 7}
+
+
+def settings_for(source, data_dir, **sections):
+    return validate({"source": str(source), "data_dir": data_dir, **sections})
+
+
+def build_quickly(settings, target="portfolio_report"):
+    """The same steps as a run, without Dagster's bookkeeping or the report. Returns the results and what was made."""
+    catalog = Catalog(settings)
+    build = Build(catalog)
+    for asset in pipeline.upstream_assets(catalog, [target]):
+        build.materialise(asset, pipeline.wanted_months(catalog, asset, settings.end or catalog.months[-1]))
+    build.close()
+    return Results(take_snapshot(catalog)), build.computed
+
+
+def gbm(*arguments, cwd=None, env=None, check=True):
+    """Run the real command in a process of its own."""
+    clean = {key: value for key, value in os.environ.items() if not key.startswith(("GBM_", "DAGSTER_HOME"))}
+    done = subprocess.run(
+        [sys.executable, "-m", "gbm_pipeline", *map(str, arguments)],
+        capture_output=True,
+        text=True,
+        cwd=cwd,
+        env={**clean, "PYTHONPATH": str(ROOT), **(env or {})},
+    )
+    assert not check or done.returncode == 0, done.stdout + done.stderr
+    return done
+
+
+def assert_same_tables(first, second, last=None, tables=None, **tolerance):
+    """Both results hold the same rows up to the month `last`: exactly, unless a tolerance is given."""
+    for table in tables or first.snapshot.columns:
+        frames = [results.table(table, last=last) for results in (first, second)]
+        pd.testing.assert_frame_equal(*frames, check_exact=not tolerance, obj=table, **tolerance)
