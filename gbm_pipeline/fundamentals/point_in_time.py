@@ -45,7 +45,7 @@ def point_in_time(
             part = _read_off(company, splits_of.get(ticker, []), _day_numbers(as_of))
             parts.append({"ticker": np.full(len(as_of), ticker, object), "as_of": as_of, **part})
     names = ["ticker", "as_of", *VALUE_FIELDS, *(f"{field}_filings" for field in FILED_FIELDS)]
-    frame = pd.DataFrame({name: np.concatenate([part[name] for part in parts] or [[]]) for name in names})
+    frame = pd.DataFrame({name: np.concatenate([part[name] for part in parts] or [np.empty(0)]) for name in names})
     return frame.dropna(subset=list(FILED_FIELDS), how="all")
 
 

@@ -30,7 +30,8 @@ def _window(data: TrainingSet, rows: slice, bins: int) -> lgb.Dataset:
         return lgb.Dataset(data.values, data.label, reference=edges, params=_binning(bins)).construct()
 
     window = data.cached(("lightgbm", bins), binned).subset([0])
-    window.used_indices = np.arange(rows.start, rows.stop, dtype=np.int32)  # `subset` would sort them as a list.
+    # `subset` would sort the indices as a Python list.
+    window.used_indices = np.arange(rows.start, rows.stop, dtype=np.int32)  # type: ignore[assignment]
     return window.construct()
 
 

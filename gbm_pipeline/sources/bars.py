@@ -113,7 +113,7 @@ def _judge_jumps(code: np.ndarray, growth: np.ndarray, volume: np.ndarray) -> tu
     false: list[int] = []
     unexplained: list[int] = []
     previous = -UNDO_DAYS - 1
-    for row in np.flatnonzero((growth > SPLIT_SIZED) | (growth < 1 / SPLIT_SIZED)):
+    for row in np.flatnonzero((growth > SPLIT_SIZED) | (growth < 1 / SPLIT_SIZED)).tolist():
         before = slice(max(row - USUAL_VOLUME_DAYS, 0), row)
         usual = volume[before][(code[before] == code[row]) & (volume[before] > 0)]
         surge = volume[row] / np.median(usual) if len(usual) else np.nan

@@ -125,7 +125,7 @@ def _mean_of_members(context: StepContext, wanted: Sequence[Month], columns: lis
     members = MODELS[context.model].members
     for chunk in chunks(wanted, CHUNK_MONTHS):
         frames = [context.read(context.node.table, chunk, ["month", "ticker", *columns], model) for model in members]
-        mean = sum(frame[columns].to_numpy() for frame in frames) / len(members)
+        mean = np.mean([frame[columns].to_numpy() for frame in frames], axis=0)
         rows_of = month_slices(month_numbers(frames[0]["month"]))
         for month in chunk:
             rows = rows_of.get(months.number(month))

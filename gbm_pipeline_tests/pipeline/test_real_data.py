@@ -46,7 +46,9 @@ def test_default_book_trades_at_most_half_of_the_plain_one(broad):
 
 def test_the_squeezes_of_january_2021_are_kept_whole(broad):
     prices = pd.read_parquet(SHARED / "broad" / "prices.parquet", filters=[("ticker", "in", ["GME", "AMC"])])
-    levels = prices.assign(date=pd.to_datetime(prices["date"])).pivot(index="date", columns="ticker", values="adj_close")
+    levels = prices.assign(date=pd.to_datetime(prices["date"])).pivot(
+        index="date", columns="ticker", values="adj_close"
+    )
     earned = broad.table("monthly_returns", first="2021-01", last="2021-01").set_index("ticker")["total_return"]
     for ticker in ("GME", "AMC"):
         assert earned[ticker] == pytest.approx(levels.loc["2021-01-29", ticker] / levels.loc["2020-12-31", ticker] - 1)
