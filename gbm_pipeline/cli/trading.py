@@ -1,5 +1,145 @@
 """Commands for this month's book: picks, explain."""
 
-from collections.abc import Callable
+from __future__ import annotations
 
-COMMANDS: list[Callable[..., None]] = []
+import math
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from gbm_pipeline.cli.options import Csv, Flags, with_flags
+from gbm_pipeline.errors import GbmError, NotFoundError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from gbm_pipeline.results import Results
+
+MonthOption = Annotated[str | None, typer.Option(metavar="YYYY-MM", help="The newest scored month by default.")]
+Published = Annotated[bool, typer.Option("--published", help="As first published, whatever has changed since.")]
+
+
+def _open(flags: Flags, month: str | None, published: bool) -> tuple[Results, str]:
+    from gbm_pipeline import months
+    from gbm_pipeline.cli.output import say
+    from gbm_pipeline.results import Results
+    from gbm_pipeline.results.limits import SYNTHETIC
+    from gbm_pipeline.results.picks import scored_month
+    from gbm_pipeline.store.record import entries, recorded_months
+
+    if published:
+        recorded = recorded_months(flags.store_root())
+        chosen = month[:7] if month else max(recorded, default="")
+        if chosen not in recorded:
+            raise NotFoundError(
+                f"no book is on record for that month; on record: {months.describe(recorded) or 'none'}"
+            )
+        first = entries(flags.store_root(), chosen)[0]
+        results = Results(first.only(flags.models) if flags.models else first)
+        say(f"As published at {first.published_at}.", stderr=True)
+    else:
+        results = flags.results()
+        chosen, model = scored_month(results, month), results.model()
+        for first in entries(results.snapshot.root, chosen)[:1]:
+            then = first.files("holdings", model, chosen, chosen)
+            if then and then != results.snapshot.files("holdings", model, chosen, chosen):
+                say(f"This differs from the book published at {first.published_at}; see --published.", "yellow", True)
+    if results.synthetic:
+        say(SYNTHETIC, "yellow", stderr=True)
+    return results, chosen
+
+
+@with_flags
+def picks(
+    flags: Flags,
+    holdings: Annotated[Path | None, typer.Option(metavar="FILE", help="What you hold now: ticker, shares.")] = None,
+    capital: Annotated[
+        float | None, typer.Option(metavar="N", help="Dollars to invest; by default the size of --holdings.")
+    ] = None,
+    month: MonthOption = None,
+    published: Published = False,
+    csv: Csv = False,
+) -> None:
+    """Show the newest month's target weights, the trades that reach them, and each name's reasons."""
+    import pandas as pd
+
+    from gbm_pipeline.cli.output import say, write_csv
+    from gbm_pipeline.results import picks as book
+    from gbm_pipeline.sources.holdings import read_holdings
+
+    if capital is not None and not 0 < capital < math.inf:
+        raise GbmError(f"--capital must be a positive number of dollars, not {capital:g}")
+    held = read_holdings(holdings) if holdings else pd.Series(dtype=float)
+    results, chosen = _open(flags, month, published)
+    targets, prices = book.picks(results, month=chosen), book.share_prices(results, chosen)
+    if strangers := [ticker for ticker in held.index if ticker not in results.snapshot.source["quotes"]]:
+        say(f"Not in the source, and shown as exits; check them: {', '.join(strangers)}.", "yellow", stderr=True)
+    capital = capital or book.implied_capital(targets, held, prices) or results.settings.costs.capital
+    table = book.trades(targets, held, prices, capital)
+    if table["target_shares"].isna().any():
+        say("Shares are left blank where the as-traded price is unknown.", "yellow", stderr=True)
+    title = f"{results.model()}'s book for {chosen}, on ${capital:,.0f}, to trade at the close after that month's last"
+    if csv:
+        say(title, stderr=True)
+        rows = table.assign(month=f"{chosen}-01").itertuples(index=False)
+        write_csv(list(table), ([int(c) if isinstance(c, float) and c.is_integer() else c for c in r] for r in rows))
+    else:
+        _show_trades(table, title)
+
+
+def _show_trades(table: pd.DataFrame, title: str) -> None:
+    from gbm_pipeline.cli.output import number, say, show_table
+
+    rows = [
+        [
+            row.ticker,
+            number(row.weight, "+.2%"),
+            number(row.price, ",.2f"),
+            number(row.current_shares, ",.10g"),
+            number(row.trade_shares, "+,.10g"),
+            "exit" if row.side == "exit" else row.reasons,
+        ]
+        for row in table.itertuples()
+    ]
+    show_table(["Ticker", "Weight", "Price", "Held", "Trade", "Reasons (SHAP)"], rows, title, left=(0, 5))
+    traded = (table["trade_shares"] * table["price"]).abs().sum()
+    say(f"Trades come to ${traded:,.0f}, at the closes of {table['price_date'].dropna().max()}.")
+
+
+@with_flags
+def explain(
+    flags: Flags,
+    ticker: Annotated[str, typer.Argument(metavar="TICKER")],
+    month: MonthOption = None,
+    published: Published = False,
+) -> None:
+    """Trace one score to its contributions, the raw factors and the filings behind them."""
+    from gbm_pipeline.cli.output import number, say, show_table
+    from gbm_pipeline.results import picks as book
+
+    results, chosen = _open(flags, month, published)
+    found = book.explain(results, ticker, month=chosen)
+    say(" | ".join(filter(None, [found.ticker, found.name, found.sector])), "bold")
+    position = f"{found.weight:+.2%} of capital" if found.weight else "not held"
+    say(
+        f"{found.month}, {found.model}: score {found.score:+.4f}, rank {found.rank} of {found.scored_names}; {position}.\n"
+    )
+    rows = [
+        [row.feature, f"{row.contribution:+.4f}", _size(row.value), number(row.percentile, ".0%"), row.description]
+        for row in found.contributions.itertuples()
+    ]
+    rows += [["base value", f"{found.base_value:+.4f}", "", "", ""], ["score", f"{found.score:+.4f}", "", "", ""]]
+    show_table(["Factor", "Contribution", "Value", "Percentile", "Meaning"], rows, left=(0, 4))
+    if len(found.filings):
+        filings = [[row.field, _size(row.value), row.filings] for row in found.filings.itertuples()]
+        show_table(["Input", "Value", "From the filings"], filings, left=(0, 2))
+
+
+def _size(value: float) -> str:
+    from gbm_pipeline.cli.output import number
+
+    return f"{value / 1e6:,.1f}M" if abs(value) >= 1e6 else number(value, ".4g")
+
+
+COMMANDS = [picks, explain]

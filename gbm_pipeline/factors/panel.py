@@ -58,6 +58,7 @@ def month_panel(
         month=month,
         tickers=history.daily.tickers[names].to_numpy(),
         sector_codes=np.unique(sector, return_inverse=True)[1],
+        days=history.daily.days[start:stop],
         daily={name: matrix[start:stop].take(names, 1) for name, matrix in history.daily.fields.items()},
         monthly_returns=history.monthly["price_return"][: row + 1].take(names, 1),
         values=values,

@@ -24,6 +24,7 @@ class CrossSection:
     month: Month
     tickers: np.ndarray
     sector_codes: np.ndarray
+    days: np.ndarray
     daily: Mapping[str, np.ndarray]
     monthly_returns: np.ndarray
     values: Mapping[str, np.ndarray]
@@ -40,6 +41,11 @@ class Window:
         self.month = known.month
         self.tickers = known.tickers
         self.sector_codes = known.sector_codes
+
+    @property
+    def days(self) -> np.ndarray:
+        """The dates of the daily rows. Where the source is younger than the window, its first rows have none."""
+        return self._known.days[-self._factor.days :]
 
     @property
     def returns(self) -> np.ndarray:
