@@ -78,10 +78,17 @@ def publish(catalog: Catalog, may_drop_scores: bool = True) -> Snapshot:
         snapshot = active
     else:
         put_on_record(snapshot)
+        catalog.store.renew(active.objects() - snapshot.objects() if active else ())
         snapshot.save()
     if snapshot.months("holdings") and not report_is_current(snapshot.root):
         write_report(snapshot)
     return snapshot
+
+
+def is_published(catalog: Catalog) -> bool:
+    """Readers already see the catalog's fresh months, and the report is theirs."""
+    active = Snapshot.find(catalog.store.root)
+    return bool(active and active.same_as(take_snapshot(catalog)) and report_is_current(active.root))
 
 
 def _loses_results(active: Snapshot, new: Snapshot) -> bool:

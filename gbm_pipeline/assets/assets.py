@@ -2,27 +2,20 @@
 
 import warnings
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from typing import Any
 
 import dagster as dg
 
-from gbm_pipeline import months
-from gbm_pipeline.build import Build
+from gbm_pipeline import months, preflight
+from gbm_pipeline.assets.state import RunState
 from gbm_pipeline.errors import DataCheckError, GbmError
 from gbm_pipeline.graph.catalog import Catalog, code_version
+from gbm_pipeline.graph.table import Node
 from gbm_pipeline.graph.tables import ASSETS, TABLES
 from gbm_pipeline.months import Month
+from gbm_pipeline.pipeline import wanted_months
 from gbm_pipeline.publish import REPORT, is_hidden, publish
-
-
-@dataclass
-class RunState:
-    """What the steps of one Dagster run share."""
-
-    build: Build
-    publishes: bool = True
-    finished: set[dg.AssetKey] = field(default_factory=set)
+from gbm_pipeline.store.snapshot import Snapshot
 
 
 def monthly_partitions(catalog: Catalog) -> dg.MonthlyPartitionsDefinition:
@@ -60,10 +53,12 @@ def _asset(catalog: Catalog, name: str, partitions: dg.PartitionsDefinition) -> 
         state: RunState = context.resources.state
         try:
             wanted = _months_of(context)
+            if state.catches_up:
+                _catch_up(context, state, name, wanted)
             state.build.materialise(name, wanted)
             state.finished.add(context.asset_key)
             if state.publishes and state.finished >= context.job_def.asset_layer.selected_asset_keys:
-                publish(state.build.catalog, may_drop_scores=dg.AssetKey("portfolio_report") in state.finished)
+                _publish(context, state, wanted[-1])
         except GbmError as error:
             if isinstance(error, DataCheckError) and error.check in table.checks:
                 yield dg.AssetCheckResult(check_name=error.check, passed=False, description=str(error))
@@ -80,7 +75,31 @@ def _months_of(context: dg.AssetExecutionContext) -> list[Month]:
     if not (context.has_partition_key or context.has_partition_key_range):
         raise GbmError("name the months to build, with --partition or --partition-range")
     keys = context.partition_key_range
+    if keys.start > keys.end:
+        raise GbmError(f"the range {keys.start}...{keys.end} is reversed; give the earlier month first")
     return months.span(keys.start[:7], keys.end[:7])
+
+
+def _catch_up(context: dg.AssetExecutionContext, state: RunState, asset: str, own: list[Month]) -> None:
+    """Build every month that a whole run would. Dagster records the run's own range; the others are reported here."""
+    catalog = state.build.catalog
+    wanted = sorted({*wanted_months(catalog, asset, preflight.last_month(catalog)), *own})
+    state.build.materialise(asset, wanted)
+    made = {month for node in catalog.nodes(asset) for month in state.build.computed.get(node, [])}
+    on_record = context.instance.get_materialized_partitions(context.asset_key)
+    for month in wanted:
+        if month not in own and (month in made or f"{month}-01" not in on_record):
+            metadata = _metadata(catalog, asset, month)
+            context.log_event(dg.AssetMaterialization(asset, metadata=metadata, partition=f"{month}-01"))
+
+
+def _publish(context: dg.AssetExecutionContext, state: RunState, last: Month) -> None:
+    """Only a run that got as far as a month's returns may replace a result that had more months."""
+    catalog = state.build.catalog
+    report = catalog.fresh(Node("portfolio_report", catalog.settings.headline)).get(last)
+    is_whole = dg.AssetKey("portfolio_report") in state.finished and bool(report and report.rows)
+    if not publish(catalog, may_drop_scores=is_whole).same_as(Snapshot.open(catalog.store.root)):
+        context.log.warning("Stored, but readers keep the last whole result until portfolio_report is built as well.")
 
 
 def _metadata(catalog: Catalog, asset: str, month: Month) -> dict[str, Any]:

@@ -2,10 +2,15 @@
 
 import json
 import os
+import shutil
 from pathlib import Path
+
+import dagster as dg
+from filelock import FileLock
 
 from gbm_pipeline.store.files import write_atomically
 
+READY = "history/ready"
 TEMPLATE = """\
 # Written by gbm on every run. For settings of your own, point DAGSTER_HOME at another folder.
 telemetry:
@@ -28,4 +33,17 @@ def dagster_home(data_dir: Path) -> Path:
     settings, file = TEMPLATE.format(history=json.dumps(str(home / "history"))).encode(), home / "dagster.yaml"
     if not file.exists() or file.read_bytes() != settings:
         write_atomically(file, settings)
+    if not (home / READY).exists():
+        _create_databases(home)
     return home
+
+
+def _create_databases(home: Path) -> None:
+    """Dagster takes an event log whose file exists for a finished one, so a kill during its creation would last."""
+    with FileLock(home / "creation.lock"):
+        if not (home / READY).exists():
+            for folder in ("history", "schedules"):
+                shutil.rmtree(home / folder, ignore_errors=True)
+            with dg.DagsterInstance.from_config(str(home)) as instance:
+                _ = instance.run_storage, instance.event_log_storage, instance.schedule_storage
+            (home / READY).touch()

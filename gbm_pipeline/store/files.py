@@ -1,9 +1,12 @@
 """Writing files so that a crash leaves the old content or the new, never a part."""
 
+import errno
 import hashlib
 import json
 import os
 import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -51,3 +54,24 @@ def read_record(path: Path) -> dict[str, Any] | None:
     if (found := record.pop("format")) != FORMAT_VERSION:
         raise GbmError(f"{path} has store format {found} and this version reads {FORMAT_VERSION}; upgrade gbm_pipeline")
     return record
+
+
+@contextmanager
+def explaining_a_full_disk(root: Path) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        if not _is_out_of_space(error):
+            raise
+        raise GbmError(
+            f"no space is left for {root}; free some (`gbm clean` may help) and run again: finished months are kept"
+        ) from None
+
+
+def _is_out_of_space(error: BaseException | None) -> bool:
+    """Dagster and SQLAlchemy wrap the error that the system or SQLite gave."""
+    if error is None:
+        return False
+    from_system = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+    from_sqlite = getattr(error, "sqlite_errorname", "") in ("SQLITE_FULL", "SQLITE_IOERR_SHMSIZE")
+    return from_system or from_sqlite or _is_out_of_space(error.__cause__ or error.__context__)

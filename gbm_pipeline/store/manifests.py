@@ -1,13 +1,17 @@
 """The store's layout: content-named objects, and one manifest per table, settings key and month."""
 
+import logging
+import os
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from filelock import BaseFileLock, FileLock
+from filelock import FileLock, Timeout
 
 from gbm_pipeline.months import Month
-from gbm_pipeline.store.files import digest, read_record, write_atomically, write_record
+from gbm_pipeline.store.files import digest, explaining_a_full_disk, read_record, write_atomically, write_record
 
 
 @dataclass(frozen=True)
@@ -40,8 +44,17 @@ class Store:
             write_atomically(path, content)
         return name
 
+    def renew(self, names: Iterable[str]) -> None:
+        """Restart the grace period of objects that have just been replaced, as a reader may still be using them."""
+        for name in names:
+            with suppress(FileNotFoundError):
+                os.utime(self.root / name)
+
     def commit(self, table: str, key: str, month: Month, manifest: Manifest) -> None:
-        write_record(self._folder(table, key) / f"{month}.json", vars(manifest), durable=False)
+        path = self._folder(table, key) / f"{month}.json"
+        if replaced := read_record(path):
+            self.renew([replaced["file"]])
+        write_record(path, vars(manifest), durable=False)
 
     def manifests(self, table: str, key: str) -> dict[Month, Manifest]:
         records = {path.stem: read_record(path) for path in self._folder(table, key).glob("*.json")}
@@ -50,10 +63,21 @@ class Store:
     def object_names(self, table: str) -> set[str]:
         return {f"objects/{table}/{path.name}" for path in (self.root / "objects" / table).glob("*")}
 
-    def writer_lock(self) -> BaseFileLock:
+    @contextmanager
+    def writer_lock(self, notify: Callable[[str], None] | None = None) -> Iterator[None]:
         """Writers take turns. The lock is re-entrant and dies with its process; readers never need it."""
-        self.root.mkdir(parents=True, exist_ok=True)
-        return FileLock(self.root / "writer.lock", is_singleton=True, thread_local=False)
+        with explaining_a_full_disk(self.root):
+            self.root.mkdir(parents=True, exist_ok=True)
+            lock = FileLock(self.root / "writer.lock", is_singleton=True, thread_local=False)
+            try:
+                lock.acquire(blocking=False)
+            except Timeout:
+                (notify or logging.getLogger(__name__).warning)(f"Waiting for another run on {self.root} to finish.")
+                lock.acquire()
+            try:
+                yield
+            finally:
+                lock.release()
 
     def _folder(self, table: str, key: str) -> Path:
         return self.root / "manifests" / table / key

@@ -62,6 +62,9 @@ class Snapshot:
         by_model = self.tables.get(table, {})
         return sorted({month for name, files in by_model.items() if model in (None, name) for month in files})
 
+    def objects(self) -> set[str]:
+        return {file for by_model in self.tables.values() for files in by_model.values() for file in files.values()}
+
     def files(
         self, table: str, model: str | None = None, first: Month | None = None, last: Month | None = None
     ) -> list[Path]:

@@ -1,0 +1,68 @@
+"""A tiny source folder that can move on in time, and Dagster runs on it."""
+
+import shutil
+
+import dagster as dg
+import pandas as pd
+
+from gbm_pipeline.assets.launch import QUIET, range_tags
+from gbm_pipeline.definitions import definitions_for
+from gbm_pipeline.graph.catalog import Catalog
+from gbm_pipeline_tests.support import settings_for
+
+FIRST, LAST = "2020-03", "2021-12"
+TINY_DEMO = {"stocks": 30, "months": 22, "end": LAST, "seed": 3}
+# Scores begin in 2021-06.
+QUICK = {"models": ["ridge"], "model": {"min_months": 3}}
+
+
+def quick_settings(source, data_dir, **sections):
+    return settings_for(source, data_dir, **(QUICK | sections))
+
+
+def edit_prices(source, change):
+    prices = pd.read_parquet(source / "prices.parquet")
+    prices["date"] = pd.to_datetime(prices["date"])
+    change(prices).to_parquet(source / "prices.parquet", index=False)
+
+
+def as_it_was(whole, source, month):
+    """Make `source` a copy of `whole` whose prices end with `month`."""
+    shutil.copytree(whole, source, dirs_exist_ok=True)
+    edit_prices(source, lambda prices: prices[prices["date"].dt.to_period("M") <= month])
+    return source
+
+
+def load(settings):
+    return definitions_for(Catalog(settings))
+
+
+def materialise(definitions, first, last, select="*", instance=None):
+    """What `dagster asset materialize` does, in this process."""
+    keys = dg.AssetSelection.from_string(select).resolve(definitions.resolve_asset_graph())
+    return definitions.resolve_implicit_global_asset_job_def().execute_in_process(
+        QUIET, instance, tags=range_tags(first, last), asset_selection=list(keys), raise_on_error=False
+    )
+
+
+def tick(definitions, settings, instance):
+    """Evaluate the schedule, and run what it asks for. None if it asks for nothing.
+
+    A tick uses definitions loaded long ago; a run's process loads them anew.
+    """
+    with dg.build_schedule_context(instance, repository_def=definitions.get_repository_def()) as context:
+        requests = definitions.resolve_schedule_def("monthly").evaluate_tick(context).run_requests
+    if not requests:
+        return None
+    (request,) = requests
+    job = load(settings).resolve_job_def("monthly_update")
+    return job.execute_in_process(QUIET, instance, tags=request.tags, raise_on_error=False)
+
+
+def months_reported(result, asset):
+    events = result.get_asset_materialization_events()
+    return sorted(event.partition[:7] for event in events if event.asset_key == dg.AssetKey(asset))
+
+
+def failure_of(result):
+    return result.get_step_failure_events()[0].step_failure_data.error.message.strip()
