@@ -78,6 +78,11 @@ def upstream_assets(catalog: Catalog, targets: Sequence[str]) -> list[str]:
     return sorted(needed, key=ASSETS.index)
 
 
+def scheduled_assets(catalog: Catalog) -> list[str]:
+    forecasts = [name for name in ASSETS if TABLES[name].group == "forecasts" and catalog.settings.forecasts.scheduled]
+    return upstream_assets(catalog, ["portfolio_report", *forecasts])
+
+
 def wanted_months(catalog: Catalog, asset: str, last: Month) -> list[Month]:
     first, settings = catalog.months[0], catalog.settings
     if TABLES[asset].group in FROM_START:

@@ -51,16 +51,19 @@ def _asset(catalog: Catalog, name: str, partitions: dg.PartitionsDefinition) -> 
     )
     def materialise(context: dg.AssetExecutionContext) -> Iterator[dg.MaterializeResult | dg.AssetCheckResult]:
         state: RunState = context.resources.state
+        store = state.build.catalog.store
         try:
             wanted = _months_of(context)
             if state.catches_up:
                 _catch_up(context, state, name, wanted)
             state.build.materialise(name, wanted)
+            store.note_check(name, None)
             state.finished.add(context.asset_key)
             if state.publishes and state.finished >= context.job_def.asset_layer.selected_asset_keys:
                 _publish(context, state, wanted[-1])
         except GbmError as error:
             if isinstance(error, DataCheckError) and error.check in table.checks:
+                store.note_check(name, str(error))
                 yield dg.AssetCheckResult(check_name=error.check, passed=False, description=str(error))
             raise dg.Failure(str(error), allow_retries=False) from error
         for month in wanted:

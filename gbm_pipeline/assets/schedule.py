@@ -9,18 +9,12 @@ from gbm_pipeline import months, preflight
 from gbm_pipeline.assets.launch import range_tags
 from gbm_pipeline.assets.state import CATCH_UP_TAG, as_it_is_now
 from gbm_pipeline.graph.catalog import Catalog
-from gbm_pipeline.graph.tables import ASSETS, TABLES
 from gbm_pipeline.months import Month
-from gbm_pipeline.pipeline import upstream_assets, wanted_months
+from gbm_pipeline.pipeline import scheduled_assets, wanted_months
 from gbm_pipeline.publish import is_published
 
 # By the 5th a weekend and a holiday have passed, so the month's last prices and macro values are out.
 CRON = "0 6 5 * *"
-
-
-def scheduled_assets(catalog: Catalog) -> list[str]:
-    forecasts = [name for name in ASSETS if TABLES[name].group == "forecasts" and catalog.settings.forecasts.scheduled]
-    return upstream_assets(catalog, ["portfolio_report", *forecasts])
 
 
 def monthly_schedule(loaded: Catalog) -> dg.ScheduleDefinition:

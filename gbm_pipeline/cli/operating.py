@@ -1,8 +1,5 @@
-"""Commands that look after a data directory: ui."""
+"""Commands that look after a data directory: ui, status, clean."""
 
-import os
-import subprocess
-import sys
 from typing import Annotated
 
 import typer
@@ -12,28 +9,74 @@ from gbm_pipeline.cli.options import Flags, with_flags
 
 @with_flags
 def ui(flags: Flags, port: Annotated[int, typer.Option(min=1, max=65535, help="Port on 127.0.0.1.")] = 3000) -> None:
-    """Open the Dagster UI, with its daemon, on this data directory."""
-    from gbm_pipeline.assets.home import dagster_home
+    """Open the Dagster UI, with the daemon that runs backfills and the monthly schedule."""
+    from gbm_pipeline import preflight
+    from gbm_pipeline.assets.ui import HOST, require_free, serve
+    from gbm_pipeline.cli.output import say
+    from gbm_pipeline.graph.catalog import Catalog
 
     settings = flags.settings()
-    environment = {
-        **os.environ,
-        "DAGSTER_HOME": str(dagster_home(settings.data_dir)),
-        "GBM_DATA_DIR": str(settings.data_dir),
-    }
-    command = [
-        sys.executable,
-        "-m",
-        "dagster",
-        "dev",
-        "-m",
-        "gbm_pipeline.definitions",
-        "-h",
-        "127.0.0.1",
-        "-p",
-        str(port),
-    ]
-    raise typer.Exit(subprocess.call(command, env=environment))
+    preflight.check_settings(Catalog(settings))
+    require_free(port)
+    say(f"Dagster is starting at http://{HOST}:{port}, on {settings.data_dir}. Ctrl-C stops it.")
+    serve(settings, port)
 
 
-COMMANDS = [ui]
+@with_flags
+def status(flags: Flags) -> None:
+    """Show which months are built, stale or missing, and why."""
+    from gbm_pipeline import months
+    from gbm_pipeline.cli.output import say, show_table
+    from gbm_pipeline.graph.catalog import Catalog
+    from gbm_pipeline.status import BUILT, asset_statuses, notes
+    from gbm_pipeline.store.snapshot import Snapshot
+
+    catalog = Catalog(flags.settings())
+    statuses, active = asset_statuses(catalog), Snapshot.find(catalog.store.root)
+    synthetic = " (synthetic)" if catalog.source.profile.synthetic else ""
+    say(f"Source:    {catalog.settings.source}{synthetic}, {months.describe(catalog.months)}")
+    say(f"Store:     {catalog.store.root}")
+    if active:
+        scores = months.describe(active.months("oos_predictions")) or "no month"
+        say(f"Published: {active.published_at[:16].replace('T', ' ')} UTC, with scores for {scores}\n")
+    else:
+        say("Published: nothing yet\n")
+    rows = []
+    for each in statuses:
+        counts = [each.asset, *(each.count(state) for state in (BUILT, "stale", "missing"))]
+        reasons = [f"{months.describe(found)} {why}" for why, found in each.months.items() if why != BUILT]
+        for line, reason in enumerate(reasons or [""]):
+            rows.append([*(counts if line == 0 else [""] * len(counts)), reason])
+    show_table(["Asset", "Built", "Stale", "Missing", "Not up to date"], rows, left=(0, 4))
+    for note in notes(catalog, active):
+        say(note, "yellow")
+    up_to_date = all(set(each.months) == {BUILT} for each in statuses)
+    say("Every month is up to date." if up_to_date else "`gbm run` with the same settings builds what is due.")
+
+
+@with_flags
+def clean(
+    flags: Flags,
+    grace: Annotated[int, typer.Option(min=0, metavar="MINUTES", help="Spare what was in use this recently.")] = 60,
+    other_settings: Annotated[
+        bool, typer.Option("--other-settings", help="Also free what was built under other settings.")
+    ] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would be freed.")] = False,
+) -> None:
+    """Free files that nothing refers to. Published books, trials and downloads are never touched."""
+    from rich.filesize import decimal
+
+    from gbm_pipeline.clean import clean as free
+    from gbm_pipeline.cli.output import say
+
+    cleaned = free(flags.settings(), 60 * grace, other_settings, dry_run)
+    for kind, sizes in cleaned.freed.items():
+        say(f"{'Would free' if dry_run else 'Freed'} {decimal(sum(sizes))}: {kind} ({len(sizes):,}).")
+    if not cleaned.freed:
+        say("Nothing to free.")
+    if cleaned.spared:
+        size = decimal(sum(cleaned.spared))
+        say(f"Spared {size} that was in use in the last {grace} minutes; `--grace 0` frees it if nothing is reading.")
+
+
+COMMANDS = [ui, status, clean]

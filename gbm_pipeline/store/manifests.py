@@ -13,6 +13,8 @@ from filelock import FileLock, Timeout
 from gbm_pipeline.months import Month
 from gbm_pipeline.store.files import digest, explaining_a_full_disk, read_record, write_atomically, write_record
 
+LOCK = "writer.lock"
+
 
 @dataclass(frozen=True)
 class Manifest:
@@ -68,7 +70,7 @@ class Store:
         """Writers take turns. The lock is re-entrant and dies with its process; readers never need it."""
         with explaining_a_full_disk(self.root):
             self.root.mkdir(parents=True, exist_ok=True)
-            lock = FileLock(self.root / "writer.lock", is_singleton=True, thread_local=False)
+            lock = FileLock(self.root / LOCK, is_singleton=True, thread_local=False)
             try:
                 lock.acquire(blocking=False)
             except Timeout:
@@ -78,6 +80,27 @@ class Store:
                 yield
             finally:
                 lock.release()
+
+    def has_writer(self) -> bool:
+        try:
+            if (self.root / LOCK).exists():
+                FileLock(self.root / LOCK).acquire(blocking=False).lock.release()
+        except Timeout:
+            return True
+        except OSError:  # A store that is read-only here.
+            pass
+        return False
+
+    def note_check(self, asset: str, failure: str | None) -> None:
+        """Keep an asset's failed check for `gbm status`, until the asset is built."""
+        path = self.root / "failed" / f"{asset}.json"
+        if failure:
+            write_record(path, {"message": failure})
+        else:
+            path.unlink(missing_ok=True)
+
+    def failed_checks(self) -> list[str]:
+        return [found["message"] for path in sorted(self.root.glob("failed/*.json")) if (found := read_record(path))]
 
     def _folder(self, table: str, key: str) -> Path:
         return self.root / "manifests" / table / key
