@@ -1,6 +1,9 @@
 """Catches a user's mistakes before anything is written."""
 
+from collections.abc import Collection
+
 from gbm_pipeline import months
+from gbm_pipeline.config import Settings
 from gbm_pipeline.errors import GbmError
 from gbm_pipeline.factors.factor import HISTORY_MONTHS
 from gbm_pipeline.graph.catalog import Catalog
@@ -8,13 +11,7 @@ from gbm_pipeline.graph.tables import TABLES
 from gbm_pipeline.months import Month
 
 
-def check_settings(catalog: Catalog) -> None:
-    """The settings make sense for this source."""
-    settings, provides = catalog.settings, catalog.source.profile.provides
-    for table in TABLES:
-        for node in catalog.nodes(table):
-            catalog.key(node)
-            catalog.columns(node)
+def check_needs(settings: Settings, provides: Collection[str]) -> None:
     book = settings.portfolio
     wants = {
         "portfolio.weighting = value": ["filings", "splits"] if book.weighting == "value" else [],
@@ -25,6 +22,16 @@ def check_settings(catalog: Catalog) -> None:
     for setting, needs in wants.items():
         if lacking := [need.replace("macro:", "the macro series ") for need in needs if need not in provides]:
             raise GbmError(f"{setting} needs {' and '.join(lacking)}, which this source lacks")
+
+
+def check_settings(catalog: Catalog) -> None:
+    """The settings make sense for this source."""
+    settings = catalog.settings
+    for table in TABLES:
+        for node in catalog.nodes(table):
+            catalog.key(node)
+            catalog.columns(node)
+    check_needs(settings, catalog.source.profile.provides)
     if settings.evaluation.french:
         from gbm_pipeline.sources.french import read_factors
 

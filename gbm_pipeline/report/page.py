@@ -1,9 +1,43 @@
-"""report.html."""
+"""report.html: one file, with plotly.js inside it, that makes no request."""
 
-import html
+from importlib.resources import files
+from pathlib import Path
 
+import msgspec
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from gbm_pipeline.report import plots
+from gbm_pipeline.report.blocks import Block
+from gbm_pipeline.report.tabs import TABS
 from gbm_pipeline.results import Results
+
+TEMPLATES = Environment(
+    loader=PackageLoader("gbm_pipeline.report"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+TEMPLATES.policies["json.dumps_function"] = lambda value, **_: msgspec.json.encode(value).decode()
+TEMPLATES.filters["kind"] = lambda block: type(block).__name__.lower()
 
 
 def render_report(results: Results) -> str:
-    return "<!doctype html><title>gbm</title>" + "".join(f"<p>{html.escape(line)}</p>" for line in results.limits())
+    return TEMPLATES.get_template("report.html").render(
+        subject=subject(results, results.model()),
+        synthetic=results.synthetic,
+        tabs=[(tab, tab.blocks(results)) for tab in TABS],
+        look={"template": plots.TEMPLATE, "config": plots.CONFIG},
+        plotly=(files("plotly") / "package_data" / "plotly.min.js").read_text(encoding="utf-8"),
+    )
+
+
+def render_block(block: Block) -> str:
+    """One block as HTML, to be styled by blocks.css."""
+    return TEMPLATES.get_template("block.html").render(block=block)
+
+
+def subject(results: Results, model: str) -> str:
+    """What the results are of, in a line."""
+    scored, side = results.scored_months, results.settings.portfolio.side.replace("_", "-")
+    return f"{model}, {side}, on {Path(results.settings.source).name} · scores for {scored[0]} to {scored[-1]}"

@@ -1,0 +1,101 @@
+"""What a tab is made of. Every string here is plain text, which each front end escapes for itself."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from gbm_pipeline.portfolio.statistics import Estimate
+
+Figure = dict[str, Any]
+"""A plotly figure as plain data: building plotly's objects costs more than all the statistics."""
+
+MISSING = "\N{EN DASH}"
+
+
+@dataclass(frozen=True)
+class Chart:
+    name: str
+    """What the Python API calls it."""
+    title: str
+    reading: str
+    """One sentence on how to read it."""
+    figure: Figure
+    wide: bool = False
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    reading: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    text_columns: Sequence[int] = (0,)
+    """The others hold numbers, and are aligned right."""
+    wide: bool = False
+
+
+@dataclass(frozen=True)
+class Card:
+    label: str
+    value: str
+    detail: str
+
+
+@dataclass(frozen=True)
+class Cards:
+    cards: Sequence[Card]
+    wide: bool = True
+
+
+@dataclass(frozen=True)
+class Notice:
+    title: str
+    lines: Sequence[str]
+    tone: str = "plain"
+    """plain, good, mixed, bad or caution."""
+    label: str = ""
+    wide: bool = False
+
+
+@dataclass(frozen=True)
+class Pick:
+    cells: Sequence[str]
+    order: Sequence[str | float]
+    """What each cell sorts by."""
+    waterfall: Chart
+
+
+@dataclass(frozen=True)
+class Picks:
+    title: str
+    reading: str
+    header: Sequence[str]
+    rows: Sequence[Pick]
+    text_columns: Sequence[int]
+    wide: bool = True
+
+
+Block = Chart | Table | Cards | Notice | Picks
+
+
+def number(value: float | None, spec: str = ".3f") -> str:
+    return MISSING if value is None or not math.isfinite(value) else format(value, spec)
+
+
+def reach(estimate: Estimate, spec: str = ".3f") -> str:
+    return MISSING if math.isnan(estimate.low) else f"{estimate.low:{spec}} to {estimate.high:{spec}}"
+
+
+def with_reach(estimate: Estimate, spec: str = ".3f") -> str:
+    return number(estimate.value, spec) + ("" if math.isnan(estimate.low) else f" ({reach(estimate, spec)})")
+
+
+def dollars(amount: float) -> str:
+    if not math.isfinite(amount):
+        return MISSING
+    sign = "-" if amount < 0 else ""
+    for size, unit in ((1e12, "T"), (1e9, "B"), (1e6, "M")):
+        if abs(amount) >= size:
+            return f"{sign}${abs(amount) / size:,.2f}{unit}"
+    return f"{sign}${abs(amount):,.0f}"

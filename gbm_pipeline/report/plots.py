@@ -1,0 +1,203 @@
+"""Kinds of figure, and the look they share. Plotly reads HTML in labels, so every label passes through `label`."""
+
+import html
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gbm_pipeline.portfolio import statistics
+from gbm_pipeline.portfolio.statistics import Estimate
+from gbm_pipeline.report.blocks import Figure
+
+# Okabe and Ito's palette, which readers with any common colour blindness can tell apart.
+BLUE, ORANGE, GREEN, PINK, SKY, RUST = "#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00"
+INK, GREY, PALE, GRID = "#1f2933", "#8592a0", "#c5d3df", "#edf0f3"
+PALETTE = (BLUE, ORANGE, GREEN, PINK, SKY, RUST, INK, GREY)
+DIVERGING = [[0, "#e8823a"], [0.5, "#f7f7f7"], [1, "#3c97cf"]]
+SEQUENTIAL = [[0, "#f4f8fb"], [0.5, SKY], [1, "#08406b"]]
+LOW_TO_HIGH = [[0, RUST], [0.5, "#cfd4da"], [1, BLUE]]
+HEIGHT, ROW_HEIGHT, LONGEST_LABEL = 320, 24, 24
+LOG_SCALE_FROM = 5
+"""Growth is drawn on a log scale once its highest point is this many times its lowest."""
+
+_AXIS = {
+    "gridcolor": GRID,
+    "zerolinecolor": GREY,
+    "automargin": True,
+    "ticks": "",
+    # Zooming would capture the swipes that scroll a phone.
+    "fixedrange": True,
+    "ticklabelstandoff": 4,
+    "title": {"font": {"size": 12}, "standoff": 14},
+}
+TEMPLATE = {
+    "layout": {
+        "font": {"family": "Inter, system-ui, sans-serif", "size": 12, "color": "#52606d"},
+        "colorway": PALETTE,
+        "paper_bgcolor": "white",
+        "plot_bgcolor": "white",
+        "margin": {"l": 8, "r": 12, "t": 8, "b": 8},
+        "legend": {"orientation": "h", "x": 0, "y": 1.01, "yanchor": "bottom", "traceorder": "normal"},
+        "hoverlabel": {"bgcolor": "white", "bordercolor": PALE, "font": {"color": INK}, "namelength": -1},
+        "xaxis": _AXIS,
+        "yaxis": _AXIS,
+    }
+}
+# Plotly's tool bar has a button that uploads the figure's data.
+CONFIG = {"displayModeBar": False, "showSendToCloud": False, "responsive": True}
+
+
+def label(text: object) -> str:
+    return html.escape(str(text), quote=False)
+
+
+def values(numbers: Any) -> list[Any]:
+    """Single precision is plenty for a figure, and halves its size."""
+    rounded = np.asarray(numbers, np.float32).astype(str).astype(float)
+    return np.where(np.isfinite(rounded), rounded, np.array(None)).tolist()
+
+
+def days(index: Any) -> list[str]:
+    return np.datetime_as_string(np.asarray(index, "datetime64[D]")).tolist()
+
+
+def axis(title: str = "", spec: str = "", **more: Any) -> dict[str, Any]:
+    return {"title": {"text": label(title)}, "tickformat": spec, "hoverformat": spec, **more}
+
+
+def categories(names: Iterable[object], **more: Any) -> dict[str, Any]:
+    """An axis for positions 0, 1, 2..., so that names that look alike, or like numbers, stay apart."""
+    texts = [str(name) for name in names]
+    short = [text if len(text) <= LONGEST_LABEL else text[: LONGEST_LABEL - 1] + "…" for text in texts]
+    ticks = {"tickvals": list(range(len(texts))), "ticktext": [label(text) for text in short]}
+    return {**ticks, "showgrid": False, "zeroline": False, **more}
+
+
+def rows_axis(names: Sequence[object]) -> dict[str, Any]:
+    return categories(names, range=[len(names) - 0.5, -0.5])
+
+
+def figure(traces: Iterable[dict[str, Any]], x: dict[str, Any], y: dict[str, Any], **layout: Any) -> Figure:
+    data = list(traces)
+    named = sum(trace.get("showlegend", True) for trace in data)
+    return {"data": data, "layout": {"height": HEIGHT, "showlegend": named > 1, "xaxis": x, "yaxis": y, **layout}}
+
+
+def line(name: object, series: pd.Series, colour: str | None = None, width: float = 2, **style: Any) -> dict[str, Any]:
+    return {
+        "type": "scatter",
+        "mode": "lines" if series.count() > 1 else "markers",
+        "name": label(name),
+        "x": days(series.index) if isinstance(series.index, pd.DatetimeIndex) else values(series.index),
+        "y": values(series),
+        "line": {"width": width, **({"color": colour} if colour else {}), **style},
+    }
+
+
+def columns(name: str, series: pd.Series, colour: str) -> dict[str, Any]:
+    return {
+        "type": "bar",
+        "name": label(name),
+        "x": days(series.index),
+        "y": values(series),
+        "marker": {"color": colour},
+    }
+
+
+def band(name: str, low: pd.Series, high: pd.Series) -> list[dict[str, Any]]:
+    return [
+        line(f"{name}, low", low, PALE, 0) | {"showlegend": False},
+        line(name, high, PALE, 0) | {"fill": "tonexty", "fillcolor": "rgba(86, 180, 233, 0.25)"},
+    ]
+
+
+def over_time(traces: Iterable[dict[str, Any]], y: dict[str, Any], day: str = "%b %Y", **layout: Any) -> Figure:
+    x = {"type": "date", "hoverformat": day, "showgrid": False}
+    return figure(traces, x, y, hovermode="x unified", **layout)
+
+
+def growth_of(returns: pd.Series) -> pd.Series:
+    """What a dollar grows to, from the month before the first return. A month without a return earns nothing."""
+    start = pd.DatetimeIndex([returns.index[0] - pd.DateOffset(months=1)])
+    return pd.Series([1, *statistics.wealth(returns.fillna(0).to_numpy())], start.append(returns.index))
+
+
+def growth(traces: Sequence[dict[str, Any]], title: str = "Value of $1", **layout: Any) -> Figure:
+    levels = [level for trace in traces for level in trace["y"] if level is not None] or [1]
+    if min(levels) > 0 and max(levels) > LOG_SCALE_FROM * min(levels):
+        y = axis(f"{title} (log scale)", "$,.3~r", type="log", dtick="D2" if max(levels) < 1e3 * min(levels) else 1)
+    else:
+        y = axis(title, "$,.2f")
+    return over_time(traces, y | {"hoverformat": "$,.2f"}, **layout)
+
+
+def _whiskers(estimates: Sequence[Estimate]) -> dict[str, Any]:
+    above, below = values([e.high - e.value for e in estimates]), values([e.value - e.low for e in estimates])
+    return {"array": above, "arrayminus": below, "color": INK, "thickness": 1, "width": 3}
+
+
+def estimate_bars(estimates: Mapping[Any, Estimate], x_title: str, y: dict[str, Any]) -> Figure:
+    heights = [estimate.value for estimate in estimates.values()]
+    bars = {
+        "type": "bar",
+        "y": values(heights),
+        "error_y": _whiskers(list(estimates.values())),
+        "marker": {"color": [BLUE if height >= 0 else RUST for height in heights]},
+        "hoverinfo": "y",
+    }
+    return figure([bars], categories(estimates, title={"text": x_title}), y, bargap=0.35)
+
+
+def estimate_dots(estimates: Mapping[str, Estimate], x: dict[str, Any]) -> Figure:
+    dots = {
+        "type": "scatter",
+        "mode": "markers",
+        "x": values([estimate.value for estimate in estimates.values()]),
+        "y": list(range(len(estimates))),
+        "error_x": _whiskers(list(estimates.values())),
+        "marker": {"color": BLUE, "size": 10},
+        "hoverinfo": "x",
+    }
+    return figure([dots], x | {"rangemode": "tozero"}, rows_axis(list(estimates)), height=70 + 36 * len(estimates))
+
+
+def ranking(frame: pd.DataFrame, x: dict[str, Any], notes: Iterable[str] | None = None) -> Figure:
+    """A horizontal bar for each row, side by side for each column."""
+    hints = [label(note) for note in (frame.index if notes is None else notes)]
+    bars = [
+        {
+            "type": "bar",
+            "orientation": "h",
+            "name": label(name),
+            "x": values(frame[name]),
+            "hovertext": hints,
+            "hoverinfo": "x+text",
+        }
+        for name in frame
+    ]
+    row_height = ROW_HEIGHT + 8 * (len(bars) - 1)
+    return figure(bars, x, rows_axis(list(frame.index)), height=90 + row_height * len(frame), bargap=0.3)
+
+
+def heat_map(frame: pd.DataFrame, x: dict[str, Any], title: str, spec: str, /, **trace: Any) -> Figure:
+    """Rows of `frame` from the top down. `trace` gives the colour scale, and `x` if the columns are dates."""
+    cells = {
+        "type": "heatmap",
+        "z": values(frame),
+        "ygap": 1,
+        "hoverongaps": False,
+        "hovertemplate": f"%{{y}}, %{{x}}: %{{z:{spec}}}<extra></extra>",
+        "colorbar": {
+            "orientation": "h",
+            "thickness": 8,
+            "lenmode": "pixels",
+            "len": 200,
+            "outlinewidth": 0,
+            "nticks": 5,
+            "title": {"text": title, "side": "top"},
+        },
+        **trace,
+    }
+    return figure([cells], x, rows_axis(list(frame.index)), height=130 + ROW_HEIGHT * len(frame))

@@ -1,0 +1,101 @@
+"""Rank IC: through time, by group, and as the scores age."""
+
+import calendar
+
+import pandas as pd
+
+from gbm_pipeline.portfolio.statistics import Estimate
+from gbm_pipeline.report import plots
+from gbm_pipeline.report.blocks import Block, Card, Cards, Chart, Notice, Table, number
+from gbm_pipeline.report.tabs.overview import estimate_card
+from gbm_pipeline.results import Results
+
+GROUPINGS = {
+    "sector": "Skill inside each sector is stock picking, not a bet on sectors.",
+    "year": "Similar bars mean the skill does not rest on one period.",
+    "regime": "A regime is high when its series stood above its own median so far, as known when scoring.",
+    "size": "Skill found only among the small names is the hardest to trade.",
+}
+
+
+def information(results: Results, model: str) -> list[Block]:
+    signal, report = results.summary(model).signal, results.monthly(model).set_index("month")
+    breakdown = results.ic_breakdown(model)
+    groups = {by: breakdown[breakdown["by"] == by] for by in GROUPINGS}
+    lacking = [
+        f"IC by {by}: the data has no such groups with enough names and months." for by in groups if groups[by].empty
+    ]
+    cards = [
+        estimate_card("Rank IC", signal.rank_ic, ".3f"),
+        estimate_card("Volatility-neutral IC", signal.neutral_ic, ".3f"),
+        Card("t-statistic", number(signal.rank_ic.t, ".1f"), "Newey-West; 2 or more counts"),
+        Card("ICIR", number(signal.icir, ".2f"), "mean over standard deviation"),
+        Card("Hit rate", number(signal.hit_rate, ".0%"), "months with a positive IC"),
+    ]
+    return [
+        Cards(cards),
+        _heat_map(report["rank_ic"]),
+        _rolling(report),
+        *(_by_group(by, rows) for by, rows in groups.items() if len(rows)),
+        *([Notice("", lacking, label="Not shown", wide=True)] if lacking else []),
+    ]
+
+
+def _heat_map(ic: pd.Series) -> Chart:
+    grid = ic.groupby([ic.index.year, ic.index.month]).first().unstack().reindex(columns=range(1, 13))
+    colours = {"colorscale": plots.DIVERGING, "zmid": 0, "xgap": 1}
+    numbers = {"text": grid.map(lambda ic: f"{ic:.2f}".replace("0.", "."), "ignore").fillna("").to_numpy().tolist()}
+    x = plots.categories(calendar.month_abbr[1:])
+    return Chart(
+        "ic_heat_map",
+        "Rank IC by year and month",
+        "The rank correlation of last month's scores with this month's returns: blue is right and orange wrong.",
+        plots.heat_map(grid, x, "Rank IC", ".3f", texttemplate="%{text}", **colours, **numbers),
+    )
+
+
+def _rolling(report: pd.DataFrame) -> Chart:
+    means = report[["rank_ic", "neutral_ic"]].rolling(12).mean()
+    traces = [
+        plots.columns("month", report["rank_ic"], plots.PALE),
+        plots.line("12-month mean", means["rank_ic"], plots.BLUE),
+        plots.line("volatility-neutral", means["neutral_ic"], plots.ORANGE),
+    ]
+    return Chart(
+        "ic_rolling",
+        "Rank IC through time",
+        "Where the volatility-neutral mean lies well below the plain one, the scores mostly favour calm stocks.",
+        plots.over_time(traces, plots.axis("Rank IC", ".2f", hoverformat=".3f"), height=380),
+    )
+
+
+def _by_group(by: str, rows: pd.DataFrame) -> Chart:
+    bars = rows.set_index("group")[["rank_ic", "neutral_ic"]].set_axis(["rank IC", "volatility-neutral"], axis=1)
+    notes = [f"{row.group}: {row.months} months, t = {number(row.t, '.1f')}" for row in rows.itertuples()]
+    figure = plots.ranking(bars, plots.axis("Mean monthly IC", ".3~f"), notes)
+    return Chart(f"ic_by_{by}", f"Rank IC by {by}", GROUPINGS[by], figure)
+
+
+def decay(results: Results, model: str) -> list[Block]:
+    decays = {name: _estimates(results.decay(name)) for name in results.settings.models}
+    return [
+        Chart(
+            "decay",
+            "How fast the scores go stale",
+            "Each bar is the IC against one later month's return: the slower the fall, the less the book must trade.",
+            plots.estimate_bars(decays[model], "Months after the score", plots.axis("Rank IC", ".3f")),
+        ),
+        Table(
+            "Decay of every model",
+            "Mean rank IC, with its t-statistic. Month 1 is the one right after the score.",
+            ["Model", *(f"Month {ahead}" for ahead in decays[model])],
+            [
+                [name, *(f"{number(ic.value)} ({number(ic.t, '.1f')})" for ic in ics.values())]
+                for name, ics in decays.items()
+            ],
+        ),
+    ]
+
+
+def _estimates(decay: pd.DataFrame) -> dict[int, Estimate]:
+    return {row.months_ahead: Estimate(row.rank_ic, row.low, row.high, row.t) for row in decay.itertuples()}

@@ -1,0 +1,30 @@
+"""The newest book, each name with its waterfall."""
+
+import pandas as pd
+
+from gbm_pipeline.report.blocks import Block, Notice, Pick, Picks
+from gbm_pipeline.report.waterfall import waterfall
+from gbm_pipeline.results import Results
+from gbm_pipeline.results.picks import NOT_FEATURES, picks
+
+COLUMNS = ("ticker", "side", "weight", "score", "name", "sector")
+FORMATS = {"weight": "+.2%", "score": "+.4f"}
+
+
+def this_month(results: Results, model: str) -> list[Block]:
+    month, book = results.scored_months[-1], picks(results, model)
+    title = f"Target weights at the close of {month}"
+    if book.empty:
+        return [Notice(title, ["The book holds nothing this month."], wide=True)]
+    shown = [name for name in COLUMNS if book[name].fillna("").ne("").any()]
+    shap = results.table("shap_values", model, month, month).set_index("ticker", drop=False).loc[book["ticker"]]
+    features = shap.drop(columns=NOT_FEATURES)
+    names, contributions = list(features), features.to_numpy().tolist()
+    rows = []
+    for values, base_value, steps in zip(book[shown].to_numpy(), shap["base_value"], contributions, strict=True):
+        cells = ["" if pd.isna(v) else format(v, FORMATS.get(name, "")) for name, v in zip(shown, values, strict=True)]
+        rows.append(Pick(cells, list(values), waterfall(f"Why {cells[0]}", base_value, names, steps)))
+    sides = " and ".join(f"{count:,} {side}" for side, count in book["side"].value_counts().sort_index().items())
+    reading = f"{sides}, to trade at the next close. Choose a row to see what made its score, or a heading to sort."
+    text_columns = [at for at, name in enumerate(shown) if name not in FORMATS]
+    return [Picks(title, reading, [name.capitalize() for name in shown], rows, text_columns)]

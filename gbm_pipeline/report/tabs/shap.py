@@ -1,0 +1,115 @@
+"""What drives the scores."""
+
+import numpy as np
+import pandas as pd
+
+from gbm_pipeline.report import plots
+from gbm_pipeline.report.blocks import Block, Chart, Notice
+from gbm_pipeline.results import Results
+from gbm_pipeline.results.attribution import ROLLING_MONTHS, Attribution
+
+FEATURES_SHOWN = 18
+SWARM_POINTS = 300
+SWARM_BINS = 40
+STRENGTH = "Mean |contribution| to the score"
+
+
+def attribution(results: Results, model: str) -> list[Block]:
+    drivers = Attribution(results, model)
+    importance = drivers.importance()
+    top = importance[importance > 0].head(FEATURES_SHOWN)
+    if top.empty:
+        return [Notice("No feature moves these scores.", [f"Every contribution of {model} is zero."], wide=True)]
+    of_all = f" The top {len(top)} of {len(importance)} features." if len(top) < len(importance) else ""
+    meanings = [f"{name}: {results.snapshot.factors[name]['description']}" for name in top.index]
+    dates = {"x": plots.days(drivers.monthly.index), "colorscale": plots.SEQUENTIAL, "zmin": 0}
+    families = drivers.by_family().rolling(ROLLING_MONTHS, min_periods=1).mean()
+    return [
+        Chart(
+            "shap_importance",
+            "SHAP importance",
+            f"The longer the bar, the more the feature moves a typical score, up or down.{of_all}",
+            plots.ranking(top.to_frame("importance"), plots.axis(STRENGTH, ".3~g"), meanings),
+        ),
+        _beeswarm(drivers, list(top.index)),
+        Chart(
+            "shap_rolling",
+            f"Importance over a rolling {ROLLING_MONTHS} months",
+            "Darker means more relied on, so a row that fades is a feature the model gave up.",
+            plots.heat_map(
+                drivers.rolling()[top.index].T, {"type": "date", "hoverformat": "%b %Y"}, STRENGTH, ".3g", **dates
+            ),
+        ),
+        Chart(
+            "shap_families",
+            "Importance by family",
+            f"Rolling {ROLLING_MONTHS}-month means; related features are added up first, so they can cancel.",
+            plots.over_time(
+                [plots.line(name, families[name]) for name in families if families[name].any()],
+                plots.axis(STRENGTH, ".3~g", rangemode="tozero"),
+                height=max(130 + plots.ROW_HEIGHT * len(top), plots.HEIGHT),
+                showlegend=True,
+            ),
+        ),
+        *_interactions(drivers),
+    ]
+
+
+def _beeswarm(drivers: Attribution, features: list[str]) -> Chart:
+    generator = np.random.default_rng(0)
+    sample = generator.choice(len(drivers.shap), min(SWARM_POINTS, len(drivers.shap)), replace=False)
+    shap, ranks = (frame[features].iloc[sample].to_numpy().T for frame in (drivers.shap, drivers.ranks))
+    # Points spread out in proportion to how many share their stretch of the axis.
+    bins = np.digitize(shap, np.linspace(shap.min(), shap.max(), SWARM_BINS))
+    crowd = np.array([np.bincount(row)[row] for row in bins])
+    spread = 0.38 * np.sqrt(crowd / crowd.max(1, keepdims=True)) * generator.uniform(-1, 1, shap.shape)
+    scale = {"tickvals": [0, 1], "ticktext": ["low", "high"], "thickness": 8, "len": 0.5, "outlinewidth": 0}
+    points = {
+        "type": "scatter",
+        "mode": "markers",
+        "x": plots.values(shap.ravel()),
+        "y": (np.arange(len(features))[:, None] + spread).ravel().round(2).tolist(),
+        "marker": {
+            "color": plots.values(ranks.ravel().round(2)),
+            "colorscale": plots.LOW_TO_HIGH,
+            "cmin": 0,
+            "cmax": 1,
+            "size": 4,
+            "colorbar": scale | {"title": {"text": "Feature's rank", "side": "right"}},
+        },
+        "hoverinfo": "skip",
+    }
+    x, height = plots.axis("Contribution to the score", ".3~g"), 90 + plots.ROW_HEIGHT * len(features)
+    return Chart(
+        "shap_beeswarm",
+        "Which way each feature pushes",
+        f"Blue on the right means that high values raise the score; a dot for each of {len(sample)} sampled scores.",
+        plots.figure([points], x, plots.rows_axis(features), height=height),
+    )
+
+
+def _interactions(drivers: Attribution) -> list[Block]:
+    pairs, effects = drivers.strongest_pairs(8), drivers.conditional().dropna()
+    if pairs.empty:
+        return [Notice("No interactions.", ["No feature's effect on the score depends on another's."], wide=True)]
+    strengths = pd.DataFrame({"strength": pairs["strength"].to_numpy()}, pairs["first"] + ", " + pairs["second"])
+    blocks: list[Block] = [
+        Chart(
+            "shap_pairs",
+            "Strongest interactions",
+            "The longer the bar, the more one feature's effect depends on the level of the other.",
+            plots.ranking(strengths, plots.axis("Strength, in score units", ".3~g")),
+        )
+    ]
+    if len(effects):
+        by_end = effects.set_index(effects["feature"] + " by " + effects["given"])[["lowest_decile", "highest_decile"]]
+        x = plots.axis("Effect on the score", ".3~g")
+        blocks.append(
+            Chart(
+                "shap_conditions",
+                "When a feature matters",
+                "What a high value of the first feature adds among names lowest, and highest, in the second.",
+                plots.ranking(by_end.set_axis(["lowest tenth", "highest tenth"], axis=1), x),
+            )
+        )
+    return blocks
