@@ -45,7 +45,7 @@ def take_snapshot(catalog: Catalog) -> Snapshot:
     return Snapshot(
         root=catalog.store.root,
         settings=catalog.settings.model_dump(mode="json"),
-        source={**vars(catalog.source.profile), "notes": switched_off(scope)},
+        source={**vars(catalog.source.profile), "notes": [*catalog.source.profile.notes, *switched_off(scope)]},
         factors=factors,
         columns=columns,
         tables=tables,

@@ -1,5 +1,7 @@
 """Settings for the data: the demo market, the universe and the checks."""
 
+from typing import Annotated, Literal
+
 from pydantic import Field
 
 from gbm_pipeline.config.base import MonthSetting, Section
@@ -15,8 +17,14 @@ class Demo(Section):
 
 class Data(Section):
     exchange: str = Field("XNYS", description="Trading calendar, by its exchange_calendars code.")
-    macro_lags: dict[str, int] = Field(
+    macro_lags: dict[str, Annotated[int, Field(ge=0, le=3650)]] = Field(
         {}, description="Days from an observation's date to its publication, for slow series without vintages."
+    )
+    date_order: Literal["day-first", "month-first"] | None = Field(
+        None, description="How to read 01/02/2024 in a file whose other dates do not settle it."
+    )
+    decimal: Literal[".", ","] | None = Field(
+        None, description="The decimal mark, for reading 1,234 in a file whose other numbers do not settle it."
     )
 
 

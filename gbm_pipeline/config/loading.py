@@ -1,6 +1,7 @@
 """Settings from gbm.toml, the environment, flags and a data directory's last run."""
 
 import os
+import re
 import tomllib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -87,13 +88,18 @@ def _read_file(file: Path) -> dict[str, Any]:
     try:
         if file.stat().st_size > MAX_FILE_BYTES:
             raise GbmError(f"{file} is larger than the limit of {MAX_FILE_BYTES:,} bytes for settings")
-        return tomllib.loads(file.read_text(encoding="utf-8-sig"))
+        text = file.read_text(encoding="utf-8-sig")
+        return tomllib.loads(text)
     except OSError as error:
         raise GbmError(f"cannot read the settings file {file}: {error.strerror}") from None
     except UnicodeDecodeError:
         raise GbmError(f"{file} is not UTF-8 text, which TOML requires; save it as UTF-8") from None
     except tomllib.TOMLDecodeError as error:
-        raise GbmError(f"{file} is not valid TOML: {error}") from None
+        # Quoting the line shows what an editor hides, such as a no-break space.
+        number = re.search(r"at line (\d+)", str(error))
+        line = text.split("\n")[int(number[1]) - 1] if number else ""
+        hint = "; write a path with / or in single quotes" if "\\" in line else ""
+        raise GbmError(f"{file} is not valid TOML: {error}" + f" in {line[:80]!r}{hint}" * bool(line)) from None
 
 
 def _parse_assignment(assignment: str) -> dict[str, Any]:

@@ -7,12 +7,14 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from gbm_pipeline.arrays import month_numbers, positions
+from gbm_pipeline.arrays import month_numbers
+from gbm_pipeline.sources.adjustments import is_possible, place_splits
 
 BLOCK_ROWS = 500_000
 SPLIT_SIZED = 1.9
 USUAL_VOLUME_DAYS = 21
 UNDO_DAYS = 5
+MISSED_SPLIT_SIZE = 1.5
 
 
 @dataclass(frozen=True)
@@ -39,9 +41,9 @@ def to_bars(prices: pd.DataFrame, splits: pd.DataFrame | None, sessions: np.ndar
     code = prices["ticker"].cat.codes.to_numpy()
     day = prices["date"].to_numpy("datetime64[D]")
     month = month_numbers(day).astype(np.int16)
-    close, adjusted = prices["close"].to_numpy(), prices["adj_close"].to_numpy()
+    close, adjusted = prices["close"].to_numpy(float), prices["adj_close"].to_numpy(float)
     blank = np.isnan(close) & np.isnan(adjusted)
-    possible = np.isfinite(close) & np.isfinite(adjusted) & (close > 0) & (adjusted > 0)
+    possible = is_possible(close, adjusted)
     open_day = np.isin(day.view(np.int64), sessions.view(np.int64), kind="table")
     dirt = {"blank_rows": blank, "impossible_rows": ~possible & ~blank, "closed_day_rows": possible & ~open_day}
     events = {name: (month[found], code[found]) for name, found in dirt.items()}
@@ -49,17 +51,14 @@ def to_bars(prices: pd.DataFrame, splits: pd.DataFrame | None, sessions: np.ndar
     keep = np.flatnonzero(possible & open_day)
     code, day, month, close, adjusted = (values[keep] for values in (code, day, month, close, adjusted))
     volume, high, low = (
-        prices[name].to_numpy()[keep] if name in prices else np.full(len(keep), np.nan)
+        prices[name].to_numpy(float)[keep] if name in prices else np.full(len(keep), np.nan)
         for name in ("volume", "high", "low")
     )
     volume[~(np.isfinite(volume) & (volume >= 0))] = np.nan
     growth = adjusted / np.roll(adjusted, 1)
     growth[np.flatnonzero(np.diff(code, prepend=-1))] = np.nan
 
-    split_ratio, as_traded = np.ones(len(keep)), np.full(len(keep), np.nan)
-    if splits is not None:
-        as_traded = close.copy()
-        _apply_splits(splits, prices["ticker"].cat.categories, code, day, close, growth, split_ratio, as_traded)
+    split_ratio, as_traded = (1.0, np.nan) if splits is None else _apply_splits(splits, prices, keep, growth, close)
     false, unexplained = _judge_jumps(code, growth, volume)
     growth[false] = np.nan
     events |= {"false_jumps": (month[false], code[false]), "unexplained_jumps": (month[unexplained], code[unexplained])}
@@ -72,36 +71,45 @@ def to_bars(prices: pd.DataFrame, splits: pd.DataFrame | None, sessions: np.ndar
         "dollar_volume": close * volume,
         "split_ratio": split_ratio,
         "close": as_traded,
-        "day_range": np.where(high >= low, high - low, np.nan) / close,
+        "day_range": np.where(high >= low, high - low, np.nan) / close if "high" in prices else np.nan,
     }
-    return Bars(month[order], {name: values[order] for name, values in columns.items()}, events)
+    # A column that the source lacks takes no memory.
+    rows = {
+        name: v[order] if isinstance(v, np.ndarray) else np.broadcast_to(v, len(keep)) for name, v in columns.items()
+    }
+    return Bars(month[order], rows, events)
 
 
 def _apply_splits(
-    splits: pd.DataFrame,
-    tickers: pd.Index,
-    code: np.ndarray,
-    day: np.ndarray,
-    close: np.ndarray,
-    growth: np.ndarray,
-    split_ratio: np.ndarray,
-    as_traded: np.ndarray,
-) -> None:
-    """Mark each split on its first priced day, and undo its adjustment of earlier closes."""
-    splits = splits.sort_values("date", kind="stable")
-    split_days = splits["date"].to_numpy("datetime64[D]")
-    for ticker, split_day, ratio in zip(positions(splits["ticker"], tickers), split_days, splits["ratio"], strict=True):
-        start, stop = np.searchsorted(code, np.array([ticker, ticker + 1], code.dtype))
-        row = start + np.searchsorted(day[start:stop], split_day)
-        if row == start:
-            continue
-        if row < stop:
-            split_ratio[row] *= ratio
+    splits: pd.DataFrame, prices: pd.DataFrame, keep: np.ndarray, growth: np.ndarray, close: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """For the rows `keep`: the ratio on each split's first priced day, and the close with later splits undone.
+
+    Mends `growth` where the adjusted close missed a split. All of `prices` is consulted, so that the result does not
+    depend on which months are being built.
+    """
+    split_ratio, as_traded = np.ones(len(keep)), close.copy()
+    vendor_close, adjusted = prices["close"].to_numpy(), prices["adj_close"].to_numpy()
+    left_as_traded: dict[str, bool] = {}
+    for split in place_splits(prices, splits):
+        start, row, stop = np.searchsorted(keep, [split.start, split.before + 1, split.stop])
+        missed = False
+        if split.after is not None:
+            fall = adjusted[split.before] / adjusted[split.after]
             # Some vendors' close is as traded already: it falls by the ratio while the adjusted close does not.
-            gap = np.log(growth[row] * close[row - 1] / close[row])
-            if abs(gap - np.log(ratio)) < abs(np.log(ratio)) / 4:
-                continue
-        as_traded[start:row] *= ratio
+            gap = vendor_close[split.before] / vendor_close[split.after] / fall
+            left_as_traded[split.ticker] = _is_about(gap, split.ratio)
+            missed = max(split.ratio, 1 / split.ratio) >= MISSED_SPLIT_SIZE and _is_about(fall, split.ratio)
+        if start < row < stop:
+            split_ratio[row] *= split.ratio
+            growth[row] *= split.ratio if missed else 1
+        if not missed and not left_as_traded.get(split.ticker):
+            as_traded[start:row] *= split.ratio
+    return split_ratio, as_traded
+
+
+def _is_about(move: float, size: float) -> bool:
+    return bool(abs(np.log(move / size)) < abs(np.log(size)) / 4)
 
 
 def _judge_jumps(code: np.ndarray, growth: np.ndarray, volume: np.ndarray) -> tuple[list[int], list[int]]:
@@ -118,7 +126,7 @@ def _judge_jumps(code: np.ndarray, growth: np.ndarray, volume: np.ndarray) -> tu
         usual = volume[before][(code[before] == code[row]) & (volume[before] > 0)]
         surge = volume[row] / np.median(usual) if len(usual) else np.nan
         recent = row - previous <= UNDO_DAYS and code[previous] == code[row]
-        if recent and abs(np.log(growth[row] * growth[previous])) < abs(np.log(growth[previous])) / 4:
+        if recent and _is_about(growth[row], 1 / growth[previous]):
             is_false, previous = false[-1:] == [previous], -UNDO_DAYS - 1
         else:
             is_false, previous = (growth[row] >= 3 and surge < 0.5) or (growth[row] >= 20 and surge < 3), row

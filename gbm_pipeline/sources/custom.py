@@ -6,20 +6,19 @@ import numpy as np
 import pandas as pd
 
 from gbm_pipeline.errors import GbmError
-from gbm_pipeline.sources.tabular import dates, numbers, read_table
-from gbm_pipeline.tickers import canonical
+from gbm_pipeline.sources.cells import holds_numbers
+from gbm_pipeline.sources.tabular import dates, numbers, read_table, refuse_blanks, refuse_conflicts, tickers
 
 
 def read_feature_table(path: Path) -> pd.DataFrame:
     frame = read_table(path, ["ticker", "date"])
-    values = {name: numbers(frame[name], path) for name in frame.columns.drop(["ticker", "date"])}
-    if not values:
-        raise GbmError(f"{path} has no column of values besides ticker and date")
-    table = pd.DataFrame({"ticker": frame["ticker"].astype(str).map(canonical), "date": dates(frame["date"], path)})
-    table = table.assign(**values).drop_duplicates()
-    if len(twice := table[table.duplicated(["ticker", "date"])]):
-        raise GbmError(f"{path} has conflicting rows for {twice['ticker'].iloc[0]} on {twice['date'].iloc[0]:%Y-%m-%d}")
-    return table.sort_values("date", kind="stable")
+    values = {name: numbers(frame[name], path) for name in sorted(frame.columns[2:]) if holds_numbers(frame[name])}
+    if not values or frame.empty:
+        raise GbmError(f"{path} has no numbers besides ticker and date; add a column for each feature")
+    keys = {"ticker": tickers(frame["ticker"], path).astype(str), "date": dates(frame["date"], path)}
+    table = pd.DataFrame(keys | {name: column.where(np.isfinite(column)) for name, column in values.items()})
+    refuse_blanks(table, "date", "ticker", path)
+    return refuse_conflicts(table, ["ticker", "date"], path).sort_values("date", kind="stable")
 
 
 def values_known_before(day: np.datetime64, table: pd.DataFrame, expiry_days: int) -> pd.DataFrame:

@@ -10,7 +10,11 @@ def members_on(day: np.datetime64, membership: pd.DataFrame, aliases: pd.DataFra
     members = set(membership["ticker"].to_numpy()[~(start > day) & ~(end <= day)])
     if aliases is not None:
         later = aliases[aliases["until"].to_numpy() > day]
-        for _, ticker, former in sorted(zip(later["until"], later["ticker"], later["former_ticker"], strict=True)):
-            if former in members:
-                members = members - {former} | {ticker}
+        renames: dict[pd.Timestamp, dict[str, str]] = {}
+        for until, former, ticker in zip(later["until"], later["former_ticker"], later["ticker"], strict=True):
+            renames.setdefault(until, {})[former] = ticker
+        # One day's renames happen together: a company may take the ticker that another gives up.
+        for _, new in sorted(renames.items()):
+            if leaving := members.intersection(new):
+                members = members - leaving | {new[former] for former in leaving}
     return members

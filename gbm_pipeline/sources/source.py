@@ -18,7 +18,9 @@ if TYPE_CHECKING:
 
 PARTS = ("prices", "splits", "securities", "membership", "aliases", "unfetched", "companyfacts", "macro")
 SYNTHETIC_MARKER = "SYNTHETIC.txt"
-DATA_SUFFIXES = ("", ".parquet", ".csv", ".tsv", ".txt", ".zip")
+TABLE_SUFFIXES = (".parquet", ".csv", ".tsv", ".txt")
+# Passing over these would silently switch factors off.
+UNREAD_SUFFIXES = (".xlsx", ".xls", ".ods", ".json", ".feather", ".zip", ".csv.gz", ".csv.zip", ".csv.csv", ".csv.txt")
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,8 @@ class Profile:
     synthetic: bool = False
     quotes: dict[str, tuple[str, float]] = field(default_factory=dict)
     """Each ticker's newest date and close. Used only to turn dollars into shares."""
+    notes: list[str] = field(default_factory=list)
+    """One line for each thing that had to be assumed, or left out, to read the files."""
 
     @property
     def macro_series(self) -> list[str]:
@@ -51,7 +55,13 @@ def file_signature(path: Path) -> list[tuple[str, int, int, int]]:
 
 def find_part(folder: Path, part: str) -> Path | None:
     """The file or folder that holds `part`, in any letter case."""
-    found = [path for path in folder.iterdir() if path.stem.lower() == part and path.suffix.lower() in DATA_SUFFIXES]
+    named = {path: path.name.lower().removeprefix(part) for path in folder.iterdir()}
+    named = {path: suffix for path, suffix in named.items() if path.name.lower().startswith(part)}
+    readable = ("", ".zip") if part == "companyfacts" else ("", *TABLE_SUFFIXES)
+    found = [path for path, suffix in named.items() if suffix in readable]
+    if not found and (packed := [path for path, suffix in named.items() if suffix in UNREAD_SUFFIXES]):
+        wanted = "put it in a companyfacts/ folder" if part == "companyfacts" else f"save it as {part}.csv"
+        raise GbmError(f"{packed[0]} is in a format that is not read; unpack it or {wanted}")
     if len(found) > 1:
         raise GbmError(f"{folder} holds both {' and '.join(sorted(path.name for path in found))}; keep one")
     return found[0] if found else None
@@ -77,7 +87,8 @@ class Source:
         if not self.path.is_dir():
             raise GbmError(f"the source {self.path} is not a folder; give a folder with prices, `live` or `demo`")
         found = {part: find_part(self.path, part) for part in PARTS}
-        return {part: digest_of(path and file_signature(path)) for part, path in found.items()}
+        spelling = [self.settings.data.date_order, self.settings.data.decimal]
+        return {part: digest_of(path and [file_signature(path), spelling]) for part, path in found.items()}
 
     def signature(self, *parts: str) -> list[str]:
         return [self._signatures[part] for part in parts]
