@@ -34,10 +34,10 @@ class DelimitedFile:
         self.separator = max(SEPARATORS, key=lambda separator: _lines_in_agreement(lines, separator))
         reader = csv.reader(lines, delimiter=self.separator, skipinitialspace=True)
         with self._explained():
-            rows = {reader.line_num: cells for row in reader if any(cells := [cell.strip() for cell in row])}
-        self.head = list(rows.values()) or [[]]
+            rows = [(reader.line_num, cells) for row in reader if any(cells := [cell.strip() for cell in row])]
+        self.head = [cells for _, cells in rows] or [[]]
         """The first rows that are not blank. `header_row` and `first_row` count in it."""
-        self._last_lines, self._is_whole = list(rows), len(lines) < HEAD_LINES
+        self._last_lines, self._is_whole = [line for line, _ in rows], len(lines) < HEAD_LINES
         self.header_row = max(range(len(self.head)), key=lambda row: _likeness_to_header(self.head[row], known))
         self.headings = self.head[self.header_row]
         self.first_row = self.header_row + 1

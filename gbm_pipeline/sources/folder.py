@@ -35,13 +35,14 @@ class SourceFolder:
             raise GbmError(f"{self.path} has no prices.parquet, prices.csv or prices/ folder")
         return load_prices(path, self.data, self._optional("splits", partial(reference.read_splits, data=self.data)))
 
-    @property
+    @cached_property
     def prices(self) -> pd.DataFrame:
         return self._loaded.rows
 
     def release_prices(self) -> None:
         """Free the largest frame of a run."""
-        self.__dict__.pop("_loaded", None)
+        for name in ("prices", "_loaded"):
+            self.__dict__.pop(name, None)
 
     @cached_property
     def splits(self) -> pd.DataFrame | None:

@@ -62,7 +62,7 @@ def read_table(
     Cells of a text file stay text, for `tickers`, `dates` and `numbers`. `data` settles spellings that the file
     leaves in doubt, and `short_rows` lets a row leave out its last cells.
     """
-    file = open_table(path, [*required, *(optional or ())])
+    file = open_table(path, [*required, *(optional or ())] or ["ticker", "date"])
     found = find_columns(file, required, optional or ())
     if optional is None:
         for position, heading in enumerate(file.headings):
