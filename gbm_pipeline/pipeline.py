@@ -53,7 +53,7 @@ def run(
         marker.touch()
         try:
             catalog.source.keep_profile()
-            for _, stage in groupby(assets, lambda asset: _stage(TABLES[asset].group)):
+            for _, stage in groupby(assets, _stage):
                 _bring_up_to_date(build, list(stage), last, interrupted)
         finally:
             build.close()
@@ -64,8 +64,9 @@ def run(
     return Outcome(snapshot, build.computed)
 
 
-def _stage(group: str) -> str:
-    return "from start" if group in FROM_START else group
+def _stage(asset: str) -> str:
+    table = TABLES[asset]
+    return "newest" if table.newest_only else "from start" if table.group in FROM_START else table.group
 
 
 def upstream_assets(catalog: Catalog, targets: Sequence[str]) -> list[str]:
@@ -87,7 +88,7 @@ def wanted_months(catalog: Catalog, asset: str, last: Month) -> list[Month]:
     first, settings = catalog.months[0], catalog.settings
     if TABLES[asset].group in FROM_START:
         first = max(first, min(settings.start or first, settings.inception or first))
-    return months.span(first, last)
+    return months.span(last if TABLES[asset].newest_only else first, last)
 
 
 def _bring_up_to_date(build: Build, assets: list[str], last: Month, everything: bool) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 
 from gbm_pipeline.errors import GbmError, unknown
-from gbm_pipeline.factors import accounting, cta, macro, momentum, risk, technical
+from gbm_pipeline.factors import accounting, cta, forecast, macro, momentum, risk, technical
 from gbm_pipeline.factors.factor import Factor
 from gbm_pipeline.factors.risk import RISK_INPUTS
 
@@ -14,6 +14,7 @@ SETS: dict[str, Callable[[Sequence[str]], list[Factor]]] = {
     "cta": lambda macro_series: cta.CTA,
     "technical": lambda macro_series: technical.TECHNICAL,
     "macro": macro.regime_factors,
+    "forecast": lambda macro_series: forecast.FACTORS,
 }
 
 

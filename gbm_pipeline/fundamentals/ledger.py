@@ -64,9 +64,12 @@ class Ledger:
                 return Value(part.amount + rest.amount, part.end, part.filings + rest.filings)
         return None
 
+    def period(self, start: int, end: int) -> Value | None:
+        periods = self._ending_near(end)
+        return next((periods[start + gap] for gap in NEARBY if start + gap in periods), None) if periods else None
+
     def _year_before(self, start: int, end: int) -> Value | None:
-        periods = self._ending_near(end - 365)
-        return next((periods[start - 365 + gap] for gap in NEARBY if start - 365 + gap in periods), None)
+        return self.period(start - 365, end - 365)
 
     def _ending_near(self, day: int) -> dict[int, Value]:
         for gap in NEARBY:

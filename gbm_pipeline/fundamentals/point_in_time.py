@@ -2,15 +2,14 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import groupby, pairwise
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from gbm_pipeline.fundamentals.ledger import Ledger, Value
-from gbm_pipeline.fundamentals.shares import is_share_split, trusted_count
-from gbm_pipeline.fundamentals.statements import statements
+from gbm_pipeline.fundamentals.shares import is_copied_from_last_year, is_share_split, trusted_count
+from gbm_pipeline.fundamentals.statements import Company, companies, day_numbers, filings, statements
 from gbm_pipeline.fundamentals.tags import BALANCES, FILED_FIELDS, FLOWS, VALUE_FIELDS
 
 EXPIRY_DAYS = 456
@@ -27,37 +26,18 @@ def point_in_time(
 
     `splits` has ticker, date and ratio. Share counts are on the basis of the `as_of` day.
     """
-    table = statements(facts)
-    for name in ("filed", "start", "end"):
-        table[name] = _day_numbers(table[name])
-    columns = {name: table[name].to_numpy() for name in table}
-    rows_of = table.groupby("cik").indices
     splits_of: dict[str, list[tuple[int, float]]] = {}
-    for ticker, day, ratio in zip(splits["ticker"], _day_numbers(splits["date"]), splits["ratio"], strict=True):
+    for ticker, day, ratio in zip(splits["ticker"], day_numbers(splits["date"]), splits["ratio"], strict=True):
         if is_share_split(ratio):
             splits_of.setdefault(ticker, []).append((int(day), ratio))
 
     parts = []
-    for ticker in sorted(ciks):
-        if found := [rows_of[cik] for cik in ciks[ticker] if cik in rows_of]:
-            rows = _succession(found, columns["filed"])
-            company = {name: values[rows].tolist() for name, values in columns.items()}
-            part = _read_off(company, splits_of.get(ticker, []), _day_numbers(as_of))
-            parts.append({"ticker": np.full(len(as_of), ticker, object), "as_of": as_of, **part})
+    for ticker, company in companies(statements(facts), ciks):
+        part = _read_off(company, splits_of.get(ticker, []), day_numbers(as_of))
+        parts.append({"ticker": np.full(len(as_of), ticker, object), "as_of": as_of, **part})
     names = ["ticker", "as_of", *VALUE_FIELDS, *(f"{field}_filings" for field in FILED_FIELDS)]
     frame = pd.DataFrame({name: np.concatenate([part[name] for part in parts] or [np.empty(0)]) for name in names})
     return frame.dropna(subset=list(FILED_FIELDS), how="all")
-
-
-def _day_numbers(dates: pd.Series | np.ndarray) -> np.ndarray:
-    return np.asarray(dates).astype("datetime64[D]").view(np.int64)
-
-
-def _succession(registrants: list[np.ndarray], filed: np.ndarray) -> np.ndarray:
-    """A ticker's rows across its CIKs. Each counts until the next first files, as it may live on as a subsidiary."""
-    ordered = sorted(registrants, key=lambda rows: filed[rows[0]])
-    earlier = [rows[filed[rows] < filed[later[0]]] for rows, later in pairwise(ordered)]
-    return np.concatenate([*earlier, ordered[-1]])
 
 
 def _split_factor(splits: Splits, day: Any) -> Any:
@@ -65,7 +45,7 @@ def _split_factor(splits: Splits, day: Any) -> Any:
     return math.prod((ratio ** (day >= when) for when, ratio in splits), start=1.0)
 
 
-def _read_off(company: dict[str, list[Any]], splits: Splits, days: np.ndarray) -> dict[str, np.ndarray]:
+def _read_off(company: Company, splits: Splits, days: np.ndarray) -> dict[str, np.ndarray]:
     filed, states = zip((-(10**6), {}), *_replay(company, splits), strict=True)
     at = np.searchsorted(filed, days) - 1
     columns: dict[str, np.ndarray] = {}
@@ -82,15 +62,14 @@ def _read_off(company: dict[str, list[Any]], splits: Splits, days: np.ndarray) -
     return columns
 
 
-def _replay(company: dict[str, list[Any]], splits: Splits) -> Iterator[tuple[int, dict[str, Value | None]]]:
+def _replay(company: Company, splits: Splits) -> Iterator[tuple[int, dict[str, Value | None]]]:
     """The day of each filing, and every field's value once it is in. Counts are kept on the pre-split basis."""
     ledgers = {field: Ledger() for field in (*FLOWS, *BALANCES)}
     starts, ends = company["start"], company["end"]
     state: dict[str, Value | None] = {}
     counts: list[Value] = []
-    filings = groupby(range(len(ends)), lambda row: (company["filed"][row], company["accession"][row]))
-    for (filed, accession), group in filings:
-        rows, label = list(group), f"{accession} filed {np.datetime64(filed, 'D')}"
+    for filed, accession, rows in filings(company):
+        label = f"{accession} filed {np.datetime64(filed, 'D')}"
         state, newest = dict(state), 0
         for field, ledger in ledgers.items():
             amounts = company[field]
@@ -125,14 +104,18 @@ def _summarise(field: str, ledger: Ledger) -> dict[str, Value | None]:
 
 
 def _share_count(
-    company: dict[str, list[Any]], rows: list[int], period_end: int, previous: float | None
+    company: Company, rows: list[int], period_end: int, previous: float | None
 ) -> tuple[float, int] | None:
-    """The filing's trusted count and its date. Within a filing, rows run from the oldest period to the newest."""
+    """The filing's trusted count and its date."""
     newest: dict[str, int] = {}
     for name in (*COUNTS, "implied_shares"):
         row = next((row for row in reversed(rows) if not math.isnan(company[name][row])), None)
         if row is not None and company["end"][row] >= period_end - CURRENT_COUNT_DAYS:
             newest[name] = row
-    implied = company["implied_shares"][newest.pop("implied_shares")] if "implied_shares" in newest else None
-    count = trusted_count([company[name][row] for name, row in newest.items()], implied, previous)
-    return (count, max(company["end"][row] for row in newest.values())) if count else None
+    counts = {name: company[name][row] for name, row in newest.items()}
+    implied = counts.pop("implied_shares", None)
+    balances = [count for row in rows if (count := company["balance_sheet_shares"][row]) > 0]
+    if is_copied_from_last_year(counts.get("cover_shares"), balances, previous):
+        del counts["cover_shares"]
+    count = trusted_count(list(counts.values()), implied, previous)
+    return (count, max(company["end"][newest[name]] for name in counts or newest)) if count else None

@@ -17,6 +17,21 @@ def is_share_split(ratio: float) -> bool:
     return abs(float(Fraction(larger).limit_denominator(4)) / larger - 1) < 0.0011
 
 
+def _within(count: float, other: float, tolerance: float) -> bool:
+    return abs(count / other - 1) < tolerance
+
+
+def is_copied_from_last_year(cover: float | None, balances: Sequence[float], previous: float | None) -> bool:
+    """The cover repeats the oldest of its filing's `balances`, while the newest and the filing before have moved on."""
+    if not (cover and balances and previous):
+        return False
+    return (
+        _within(cover, balances[0], 0.01)
+        and _within(balances[-1], previous, 0.05)
+        and not _within(cover, previous, 0.15)
+    )
+
+
 def trusted_count(reported: Sequence[float], implied: float | None, previous: float | None) -> float | None:
     """The best of one filing's `reported` counts (best first) that most witnesses bear out.
 
@@ -30,6 +45,9 @@ def trusted_count(reported: Sequence[float], implied: float | None, previous: fl
         votes = [(other, 1.0) for other in candidates] + [(other, 1.25) for other in checks]
         return sum(weight for other, weight in votes if abs(math.log(count / other)) < AGREEMENT)
 
+    if not candidates and implied and previous and _within(implied, previous, 0.05):
+        # Earnings per share are rounded, and may be another class's: alone, they can only carry a known count forward.
+        return implied
     best = max(candidates, key=support, default=None)
     if checks and (best is None or support(best) < max(map(support, checks))):
         expected = median_low(checks)

@@ -6,6 +6,8 @@ SALES = ("RevenueFromContractWithCustomerExcludingAssessedTax", "SalesRevenueNet
 SALES_PARTS = ("SalesRevenueGoodsNet", "SalesRevenueServicesNet")
 SALES_WITH_TAX = "RevenueFromContractWithCustomerIncludingAssessedTax"
 INDUSTRY_REVENUE = ("RealEstateRevenueNet", "RegulatedAndUnregulatedOperatingRevenue", "OilAndGasRevenue")
+PREMIUMS = "PremiumsEarnedNet"
+CLAIMS = ("PolicyholderBenefitsAndClaimsIncurredNet", "PolicyholderBenefitsAndClaimsIncurredHealthCare")
 COST = ("CostOfRevenue", "CostOfGoodsAndServicesSold")
 COST_PARTS = ("CostOfGoodsSold", "CostOfServices")
 COST_BEFORE_DEPRECIATION = "CostOfGoodsAndServiceExcludingDepreciationDepletionAndAmortization"
@@ -14,6 +16,12 @@ NET_INCOME = ("NetIncomeLoss", "NetIncomeLossAvailableToCommonStockholdersBasic"
 OPERATING_CASH_FLOW = (
     "NetCashProvidedByUsedInOperatingActivities",
     "NetCashProvidedByUsedInOperatingActivitiesContinuingOperations",
+)
+CAPITAL_EXPENDITURE = (
+    "PaymentsToAcquirePropertyPlantAndEquipment",
+    "PaymentsToAcquireProductiveAssets",
+    "PaymentsToAcquireOilAndGasPropertyAndEquipment",
+    "PaymentsForCapitalImprovements",
 )
 EQUITY = ("StockholdersEquity", "StockholdersEquityIncludingPortionAttributableToNoncontrollingInterest")
 COVER_SHARES = "EntityCommonStockSharesOutstanding"
@@ -28,15 +36,19 @@ DOLLAR_TAGS = (
     *SALES_PARTS,
     SALES_WITH_TAX,
     *INDUSTRY_REVENUE,
+    PREMIUMS,
+    *CLAIMS,
     *COST,
     *COST_PARTS,
     COST_BEFORE_DEPRECIATION,
     *NET_INCOME,
     *OPERATING_CASH_FLOW,
+    *CAPITAL_EXPENDITURE,
     *EQUITY,
     "Assets",
     "GrossProfit",
     "OperatingIncomeLoss",
+    "OperatingExpenses",
     "CostsAndExpenses",
 )
 UNITS = {

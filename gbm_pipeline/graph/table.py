@@ -69,6 +69,8 @@ class Table:
     per_model: bool = False
     part_of: str | None = None
     """The asset that builds this table, where it is no asset of its own."""
+    newest_only: bool = False
+    """A run makes only its last month. Any other can still be asked for by name."""
     checks: Sequence[str] = ()
     """Names of the checks that the step applies; a month that fails one is not stored."""
 

@@ -1,0 +1,121 @@
+"""Forecasts against what was then filed: MASE with intervals, the choice of a model, and calibrated intervals."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gbm_pipeline.arrays import month_numbers
+from gbm_pipeline.forecasts.columns import MODELS, NAIVE, SERVED, TARGETS
+from gbm_pipeline.forecasts.lags import TOLERANCE_DAYS
+
+RESAMPLES = 500
+FEWEST_QUARTERS = 4
+"""Calendar quarters of scored forecasts before an interval is given, or any model is trusted over the naive."""
+COVERAGE = 0.8
+CALIBRATION_MONTHS = 12
+CALIBRATION_POINTS = (20, 200)
+"""The fewest errors that give an interval, and how many it reaches further back than a year to find."""
+
+
+def with_outcomes(forecasts: pd.DataFrame, panel: pd.DataFrame) -> pd.DataFrame:
+    """`forecasts` in their order, with `actual`, the month it became known and `residual`; NaN until filed."""
+    actuals = panel.melt(["ticker", "period_end", "month"], list(TARGETS), "target", "actual").dropna()
+    actuals = actuals.rename(columns={"month": "actual_month"}).astype({"ticker": str, "target": str})
+    joined = pd.merge_asof(
+        forecasts.assign(row=np.arange(len(forecasts))).sort_values("period_end"),
+        actuals.sort_values("period_end"),
+        on="period_end",
+        by=["ticker", "target"],
+        direction="nearest",
+        tolerance=pd.Timedelta(days=TOLERANCE_DAYS),
+    )
+    joined = joined.sort_values("row", ignore_index=True).drop(columns="row")
+    return joined.assign(residual=joined["actual"] - joined["forecast"])
+
+
+class Contest:
+    """One target's models on the points that they share, from rows of `with_outcomes`.
+
+    A point's error is |actual - forecast| over the company's scale at the origin. MASE is the mean over companies of
+    each one's mean error.
+    """
+
+    def __init__(self, rows: pd.DataFrame) -> None:
+        rows = rows.dropna(subset="actual")
+        if "served" in rows:
+            rows = pd.concat([rows, rows[rows["served"]].assign(model=SERVED)])
+        covered = (
+            rows["actual"].between(rows["low"], rows["high"]).where(rows["low"].notna()) if "low" in rows else None
+        )
+        rows = rows.assign(error=rows["residual"].abs() / rows["scale"], covered=pd.Series(covered, rows.index, float))
+        wide = rows.pivot(index=["actual_month", "ticker", "month"], columns="model", values=["error", "covered"])
+        self.models = [model for model in (*MODELS, SERVED) if ("error", model) in wide]
+        # Until there is enough to learn from, the naive forecasts alone. Those points are no contest.
+        wide = wide.loc[wide.reindex(columns=[("error", model) for model in MODELS[1:]]).notna().any(axis=1)]
+        self._errors, self._covered = (
+            wide[[(part, m) for m in self.models]].to_numpy(float) for part in ("error", "covered")
+        )
+        if np.isnan(self._errors).any():
+            raise AssertionError("the models were not scored on the same points")
+        self._settled, self._origin = (month_numbers(wide.index.get_level_values(n)) for n in ("actual_month", "month"))
+        self._company = wide.index.get_level_values("ticker").factorize(sort=True)[0]
+
+    def winner(self, month: int) -> str:
+        """On points settled by `month`: the most explainable model that the best does not beat by more than chance."""
+        draws = self._mase(self._settled <= month)
+        if len(draws) <= 1:
+            return NAIVE
+        draws = draws[:, [model != SERVED for model in self.models]]
+        behind = draws[1:] - draws[1:, [draws[0].argmin()]]
+        return self.models[np.argmax(np.quantile(behind, 0.025, axis=0) <= 0)]
+
+    def standings(self, month: int, since: int = 0) -> list[dict[str, Any]]:
+        """A row per model, on the points settled by `month` whose origin is not before `since`."""
+        points = (self._settled <= month) & (self._origin >= since)
+        draws, rows = self._mase(points), []
+        for column, model in enumerate(self.models if points.any() else []):
+            covered = self._covered[points, column]
+            row = {"model": model, "points": len(covered), "companies": len(np.unique(self._company[points]))}
+            for name, values in (("mase", draws[:, column]), ("versus_naive", draws[:, column] / draws[:, 0])):
+                low, high = np.quantile(values[1:], [0.025, 0.975]) if len(values) > 1 else (np.nan, np.nan)
+                row |= {name: values[0], f"{name}_low": low, f"{name}_high": high}
+            rows.append(row | {"coverage": np.nan if np.isnan(covered).all() else np.nanmean(covered)})
+        return rows
+
+    def _mase(self, points: np.ndarray) -> np.ndarray:
+        """By model: the MASE, then its resamples. Shocks hit many companies at once, so quarters are drawn too."""
+        if not points.any():
+            return np.empty((0, len(self.models)))
+        company, quarter = (
+            np.unique(key[points], return_inverse=True)[1] for key in (self._company, self._origin // 3)
+        )
+        shape = company.max() + 1, quarter.max() + 1
+        rng, resamples = np.random.default_rng(0), RESAMPLES if shape[1] >= FEWEST_QUARTERS else 0
+        of_company, of_quarter = (np.hstack([np.ones((n, 1)), rng.standard_exponential((n, resamples))]) for n in shape)
+
+        def totals(values: np.ndarray | None) -> np.ndarray:
+            return np.bincount(company * shape[1] + quarter, values, shape[0] * shape[1]).reshape(shape) @ of_quarter
+
+        weight = of_company / of_company.sum(0) / totals(None)
+        return np.column_stack([(totals(errors) * weight).sum(0) for errors in self._errors[points].T])
+
+
+def intervals(rows: pd.DataFrame) -> pd.DataFrame:
+    """`low` and `high` for one model's forecasts of one target, given as rows of `with_outcomes`.
+
+    Split conformal: the 10th and 90th percentiles of the residuals settled in the year to each origin, in units of the
+    company's usual miss.
+    """
+    settled = rows.dropna(subset="actual").sort_values(["actual_month", "ticker", "month"])
+    known, residuals = month_numbers(settled["actual_month"]), (settled["residual"] / settled["usual_miss"]).to_numpy()
+    origins, reach = month_numbers(rows["month"]), np.full((len(rows), 2), np.nan)
+    for month in np.unique(origins):
+        start, stop = np.searchsorted(known, [month - CALIBRATION_MONTHS, month], side="right")
+        if stop >= CALIBRATION_POINTS[0]:
+            recent = residuals[min(start, max(stop - CALIBRATION_POINTS[1], 0)) : stop]
+            low, high = np.quantile(recent, [(1 - COVERAGE) / 2, (1 + COVERAGE) / 2], method="weibull")
+            reach[origins == month] = min(low, 0), max(high, 0)
+    ends = rows[["forecast"]].to_numpy() + reach * rows[["usual_miss"]].to_numpy()
+    floor = np.where(rows["target"] == "revenue", rows["forecast"].clip(upper=0), -np.inf)
+    return pd.DataFrame({"low": np.maximum(ends[:, 0], floor), "high": ends[:, 1]}, rows.index)
