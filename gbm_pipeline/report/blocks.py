@@ -61,8 +61,8 @@ class Notice:
 @dataclass(frozen=True)
 class Pick:
     cells: Sequence[str]
-    order: Sequence[str | float]
-    """What each cell sorts by."""
+    values: Sequence[str | float]
+    """The cells before rounding, to sort by and to export."""
     waterfall: Chart
 
 

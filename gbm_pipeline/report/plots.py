@@ -49,6 +49,10 @@ TEMPLATE = {
 CONFIG = {"displayModeBar": False, "showSendToCloud": False, "responsive": True}
 
 
+def styled(figure: Figure) -> Figure:
+    return {**figure, "layout": {**figure["layout"], "template": TEMPLATE}}
+
+
 def label(text: object) -> str:
     return html.escape(str(text), quote=False)
 

@@ -14,5 +14,6 @@ def alphalens_inputs(results: Results, model: str | None = None) -> tuple[pd.Ser
     dates = pd.DatetimeIndex(pd.to_datetime(market.months) + pd.offsets.MonthEnd(), name="date")
     assets = market.tickers.rename("asset")
     factor = pd.DataFrame(results.score_matrix(model), dates, assets).stack().dropna().rename("score")
-    returns = pd.DataFrame(market.fields["total_return"], dates, assets)
+    returns = pd.DataFrame(market.fields["total_return"], dates, assets, copy=True)
+    returns.iloc[0] *= 0
     return factor, (1 + returns).cumprod()

@@ -38,6 +38,7 @@ class Results:
         self._report = cache(self._read_report)
         self._scores = cache(self._read_scores)
         self._summary = cache(lambda model: summarise(self.monthly(model), self.settings, snapshot.trials))
+        self._differences = cache(self._against_baselines)
 
     @classmethod
     def open(cls, data_dir: str | Path = "data") -> Results:
@@ -117,8 +118,7 @@ class Results:
         return self._summary(self.model(model))
 
     def differences(self, model: str | None = None) -> dict[str, Difference]:
-        others = {name: rows for name, rows in self.baselines().items() if name != self.model(model)}
-        return against_baselines(self.monthly(model), others)
+        return dict(self._differences(self.model(model)))
 
     def verdict(self, model: str | None = None) -> Verdict:
         return judge(self.summary(model), self.differences(model))
@@ -142,6 +142,10 @@ class Results:
     def limits(self) -> list[str]:
         """What limits the data, one sentence each."""
         return data_limits(self.snapshot, self.settings, self.scored_months)
+
+    def _against_baselines(self, model: str) -> dict[str, Difference]:
+        others = {name: rows for name, rows in self.baselines().items() if name != model}
+        return against_baselines(self.monthly(model), others)
 
     def _read_report(self, table: str, model: str | None) -> pd.DataFrame:
         return self.table(table, model, last=self.last_judged)

@@ -1,0 +1,1 @@
+"""`gbm serve`: the results as read-only JSON."""

@@ -1,0 +1,111 @@
+"""The endpoints. Each hands over what `gbm_pipeline.results` worked out."""
+
+from typing import Annotated, Any
+
+import pandas as pd
+from fastapi import APIRouter, Depends, Path, Query, Request
+
+from gbm_pipeline.apps.api import schemas
+from gbm_pipeline.apps.api.schemas import Page, Problem
+from gbm_pipeline.apps.latest import Served
+from gbm_pipeline.errors import NotFoundError
+from gbm_pipeline.results import Results, stocks
+from gbm_pipeline.results import picks as book
+
+LARGEST_PAGE = 5000
+LONGEST_NAME = 100
+
+router = APIRouter(responses={404: {"model": Problem, "description": "No such ticker, month or model, or no results."}})
+
+
+def _newest(request: Request) -> Served:
+    return request.app.state.latest.results()
+
+
+class Paging:
+    def __init__(
+        self, limit: Annotated[int, Query(ge=1, le=LARGEST_PAGE)] = 100, offset: Annotated[int, Query(ge=0)] = 0
+    ) -> None:
+        self.start, self.stop = offset, offset + limit
+
+    def of(self, rows: pd.DataFrame, results: Results, model: str | None) -> dict[str, Any]:
+        return {
+            "synthetic": results.synthetic,
+            "model": results.model(model),
+            "total": len(rows),
+            "next_offset": self.stop if self.stop < len(rows) else None,
+            "items": rows.iloc[min(self.start, len(rows)) : min(self.stop, len(rows))].to_dict("records"),
+        }
+
+
+Newest = Annotated[Served, Depends(_newest)]
+Paged = Annotated[Paging, Depends()]
+Ticker = Annotated[str, Path(min_length=1, max_length=LONGEST_NAME)]
+Model = Annotated[str | None, Query(max_length=LONGEST_NAME, description="The headline model by default.")]
+Month = Annotated[
+    str | None, Query(pattern=r"^(19|20)[0-9]{2}-(0[1-9]|1[0-2])$", description="YYYY-MM; the newest by default.")
+]
+
+
+@router.get("/health", response_model=schemas.Health)
+def health(request: Request) -> Any:
+    """Whether there are results, and how new they are."""
+    try:
+        results = _newest(request)
+        scored = results.scored_months
+    except NotFoundError as error:
+        return {"status": "empty", "detail": str(error)}
+    return {
+        "status": "ok",
+        "synthetic": results.synthetic,
+        "published_at": results.snapshot.published_at,
+        "first_month": scored[0],
+        "newest_month": scored[-1],
+        "models": results.settings.models,
+        "limits": results.limits(),
+    }
+
+
+@router.get("/scores", response_model=Page[schemas.Score])
+def scores(results: Newest, paging: Paged, model: Model = None, month: Month = None) -> Any:
+    """One month's scores, best first."""
+    return paging.of(results.cached(stocks.ranked_scores, model, book.scored_month(results, month)), results, model)
+
+
+@router.get("/scores/{ticker:path}", response_model=Page[schemas.Score])
+def score_history(results: Newest, paging: Paged, ticker: Ticker, model: Model = None) -> Any:
+    """One stock's scores, oldest first."""
+    return paging.of(stocks.history(results.cached(stocks.ranked_scores, results.model(model)), ticker), results, model)
+
+
+@router.get("/picks", response_model=Page[schemas.Pick])
+def picks(results: Newest, paging: Paged, model: Model = None, month: Month = None) -> Any:
+    """One month's target weights, longs first."""
+    return paging.of(results.cached(book.picks, model, month), results, model)
+
+
+@router.get("/explanations/{ticker:path}", response_model=schemas.Explanation)
+def explanation(results: Newest, ticker: Ticker, model: Model = None, month: Month = None) -> Any:
+    """From one score to its SHAP contributions, the raw factors and the filings."""
+    why = book.explain(results, ticker, model, month)
+    tables = {"contributions": why.contributions.to_dict("records"), "filings": why.filings.to_dict("records")}
+    return {**vars(why), **tables, "synthetic": results.synthetic}
+
+
+@router.get("/performance", response_model=schemas.Performance)
+def performance(results: Newest, model: Model = None) -> Any:
+    """The verdict and its statistics, gross and net, with the differences from the baselines."""
+    return {
+        **vars(results.summary(model)),
+        "synthetic": results.synthetic,
+        "model": results.model(model),
+        "verdict": results.verdict(model),
+        "against": results.differences(model),
+        "limits": results.limits(),
+    }
+
+
+@router.get("/performance/monthly", response_model=Page[schemas.MonthlyRow])
+def monthly(results: Newest, paging: Paged, model: Model = None) -> Any:
+    """Returns, costs, IC and deciles, oldest month first."""
+    return paging.of(results.monthly(model), results, model)

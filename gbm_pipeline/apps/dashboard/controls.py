@@ -1,0 +1,79 @@
+"""The sidebar: model, dates, costs and portfolio settings. Ranges and help come from the settings themselves."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any, get_args
+
+import streamlit as st
+
+from gbm_pipeline.config.base import Section
+from gbm_pipeline.months import Month
+from gbm_pipeline.results import Results
+
+Changes = tuple[tuple[str, Any], ...]
+
+COSTS: dict[str, tuple[str, float | None]] = {
+    "spread_bps": ("Flat cost (bp per dollar traded)", 5.0),
+    "impact": ("Impact coefficient", 0.1),
+    "capital": ("Capital ($)", 1e6),
+    "borrow_bps": ("Borrow fee (bp a year)", 25.0),
+}
+PORTFOLIO: dict[str, tuple[str, float | None]] = {
+    "side": ("Side", None),
+    "weighting": ("Weights", None),
+    "quantiles": ("Quantiles", 1),
+    "top_n": ("Or names in a leg", 5),
+    "max_weight": ("Largest position", 0.01),
+    "exit_band": ("Exit band", 0.5),
+    "smoothing": ("Score smoothing", 0.1),
+    "sector_neutral": ("Sector-neutral", None),
+    "beta_neutral": ("Beta-neutral", None),
+}
+"""Each setting's label and, for a number, its step."""
+
+
+@dataclass(frozen=True)
+class Choice:
+    model: str
+    first: Month
+    last: Month
+    portfolio: Changes = ()
+    costs: Changes = ()
+
+    def dates_only(self) -> Choice:
+        return replace(self, portfolio=(), costs=())
+
+
+def sidebar_controls(results: Results) -> Choice:
+    models, scored = results.settings.models, results.scored_months
+    with st.sidebar:
+        model = st.selectbox("Model", models, models.index(results.model()))
+        first, last = scored[0], scored[-1]
+        if first < last:
+            first, last = st.select_slider("Months", scored, (first, last))
+        with st.expander("Costs", expanded=True):
+            costs = _changes(results.settings.costs, COSTS)
+        with st.expander("Portfolio"):
+            portfolio = _changes(results.settings.portfolio, PORTFOLIO)
+    return Choice(model, first, last, portfolio, costs)
+
+
+def _changes(section: Section, controls: dict[str, tuple[str, float | None]]) -> Changes:
+    chosen = {name: _control(section, name, label, step) for name, (label, step) in controls.items()}
+    return tuple((name, value) for name, value in chosen.items() if value != getattr(section, name))
+
+
+def _control(section: Section, name: str, label: str, step: float | None) -> Any:
+    field, value = type(section).model_fields[name], getattr(section, name)
+    if isinstance(value, bool):
+        return st.checkbox(label, value, help=field.description)
+    if step is None:
+        choices = get_args(field.annotation)
+        return st.selectbox(label, choices, choices.index(value), help=field.description)
+    low, high = (
+        next((type(step)(getattr(rule, key)) for rule in field.metadata for key in keys if hasattr(rule, key)), None)
+        for keys in (("ge", "gt"), ("le", "lt"))
+    )
+    digits = "%d" if isinstance(step, int) else "%g" if step < 1000 else "%.0f"
+    return st.number_input(label, low, high, value, step, digits, help=field.description, placeholder="none")

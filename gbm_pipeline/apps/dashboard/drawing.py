@@ -1,0 +1,79 @@
+"""Blocks in Streamlit. Text goes through the report's escaping templates and never through Markdown."""
+
+import pandas as pd
+import streamlit as st
+from plotly import graph_objects
+
+from gbm_pipeline.errors import GbmError
+from gbm_pipeline.report import plots
+from gbm_pipeline.report.blocks import Block, Chart, Notice, Picks
+from gbm_pipeline.report.page import TEMPLATES, render_block
+from gbm_pipeline.spreadsheets import as_text
+
+
+def use_styles() -> None:
+    st.html(TEMPLATES.get_template("dashboard.html").render())
+
+
+def show_heading(subject: str, synthetic: bool) -> None:
+    st.html(TEMPLATES.get_template("heading.html").render(subject=subject, synthetic=synthetic))
+
+
+def show_problem(error: GbmError) -> None:
+    show_block(Notice("", [str(error)], "caution", "Nothing to show"))
+
+
+def show_blocks(blocks: list[Block]) -> None:
+    """Two abreast, but for those that are wide or have no neighbour."""
+    rows: list[list[Block]] = []
+    for block in blocks:
+        if rows and len(rows[-1]) == 1 and not (block.wide or rows[-1][0].wide):
+            rows[-1].append(block)
+        else:
+            rows.append([block])
+    for row in rows:
+        for column, block in zip(st.columns(len(row)), row, strict=True):
+            with column:
+                show_block(block)
+
+
+def show_block(block: Block) -> None:
+    if isinstance(block, Chart):
+        with st.container(border=True, gap=None):
+            _show_caption(block)
+            # Streamlit validates plain data, which takes longer than all the rest; the tests validate it instead.
+            figure = graph_objects.Figure(plots.styled(block.figure), _validate=False)
+            st.plotly_chart(figure, theme=None, config=plots.CONFIG)
+    elif isinstance(block, Picks):
+        _show_picks(block)
+    else:
+        st.html(render_block(block))
+
+
+def _show_caption(block: Chart | Picks) -> None:
+    st.html(TEMPLATES.get_template("caption.html").render(block=block))
+
+
+def _show_picks(block: Picks) -> None:
+    table = pd.DataFrame([pick.values for pick in block.rows], columns=block.header)
+    left, right = st.columns([3, 2])
+    with left:
+        _show_caption(block)
+        wanted = st.text_input("Search the picks", placeholder="Search the picks", label_visibility="collapsed")
+        found = table[[wanted.strip().lower() in " ".join(pick.cells).lower() for pick in block.rows]]
+        chosen = st.dataframe(
+            found,
+            height=480,
+            hide_index=True,
+            on_select="rerun",
+            selection_mode="single-row",
+            placeholder="",
+            column_config={
+                "Weight": st.column_config.NumberColumn(format="percent"),
+                "Score": st.column_config.NumberColumn(format="%+.4f"),
+            },
+        )
+        st.download_button("Download CSV", table.map(as_text).to_csv(index=False), "picks.csv", "text/csv")
+    if len(found):
+        with right:
+            show_block(block.rows[found.index[min(chosen["selection"]["rows"], default=0)]].waterfall)

@@ -1,0 +1,39 @@
+"""Keeps a server on a data directory's newest results. It takes no lock, so a run in progress never holds it up."""
+
+from collections.abc import Callable, Hashable
+from functools import lru_cache
+from pathlib import Path
+from typing import TypeVar, cast
+
+from gbm_pipeline.results import Results
+from gbm_pipeline.results.scenario import Books
+from gbm_pipeline.store.snapshot import POINTER, Snapshot
+
+ANSWERS_KEPT = 256
+Answer = TypeVar("Answer")
+
+
+class Served(Results):
+    """Results that remember what was worked out from them, until newer ones take their place."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        super().__init__(snapshot)
+        self.books = Books(self)
+        self._answers = lru_cache(ANSWERS_KEPT)(lambda function, *arguments: function(self, *arguments))
+
+    def cached(self, function: Callable[..., Answer], *arguments: Hashable) -> Answer:
+        """`function(self, *arguments)`."""
+        return cast(Answer, self._answers(function, *arguments))
+
+
+class Latest:
+    def __init__(self, root: Path) -> None:
+        self._pointer = root / POINTER
+        self._opened = lru_cache(1)(lambda version: Served(Snapshot.open(root)))
+
+    def results(self) -> Served:
+        try:
+            status = self._pointer.stat()
+        except (FileNotFoundError, NotADirectoryError):
+            return self._opened(None)
+        return self._opened((status.st_ino, status.st_mtime_ns, status.st_size))

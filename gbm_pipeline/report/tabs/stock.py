@@ -1,0 +1,63 @@
+"""One stock: its scores over time, its reasons, its filings and its price."""
+
+import pandas as pd
+
+from gbm_pipeline import months
+from gbm_pipeline.report import plots
+from gbm_pipeline.report.blocks import Block, Card, Cards, Chart, Table, dollars, number
+from gbm_pipeline.report.waterfall import waterfall
+from gbm_pipeline.results import Results
+from gbm_pipeline.results.picks import Explanation, explain
+from gbm_pipeline.results.stocks import total_returns
+
+
+def stock(results: Results, model: str, history: pd.DataFrame) -> list[Block]:
+    """`history` is the stock's rows of `ranked_scores`. Its last month is the one explained."""
+    last = history.iloc[-1]
+    why = explain(results, last["ticker"], model, months.of(last["month"]))
+    steps = why.contributions
+    percentiles = history.set_index("month")["percentile"].asfreq("MS")
+    returns = total_returns(results, why.ticker)
+    blocks: list[Block] = [
+        Cards(
+            [
+                Card(why.sector or "Ticker", why.ticker, why.name or ""),
+                Card("Score", number(why.score, "+.4f"), f"{model}, {why.month}"),
+                Card("Rank", f"{why.rank:,}", f"of {why.scored_names:,} scored"),
+                Card("Target weight", number(why.weight, "+.2%") if why.weight else "not held", "in the book as run"),
+            ]
+        ),
+        Chart(
+            "scores",
+            "Score through time",
+            "Where the stock stood among all those scored that month: 100% is the best.",
+            plots.over_time([plots.line("percentile", percentiles)], plots.axis("Percentile", ".0%", range=[0, 1.03])),
+        ),
+    ]
+    if len(returns):
+        reading = "Month-end levels with dividends reinvested."
+        blocks.append(
+            Chart("price", "Price path", reading, plots.growth([plots.line("value", plots.growth_of(returns))]))
+        )
+    blocks += [
+        waterfall(f"Why {why.ticker}", why.base_value, steps["feature"].tolist(), steps["contribution"].tolist()),
+        Table(
+            "Factors behind the score",
+            "The model sees the percentile, not the raw value.",
+            ["Factor", "Contribution", "Raw value", "Percentile"],
+            [
+                [row.feature, number(row.contribution, "+.4f"), number(row.value, ".3g"), number(row.percentile, ".0%")]
+                for row in steps.itertuples()
+            ],
+        ),
+    ]
+    return [*blocks, _filings(why)] if len(why.filings) else blocks
+
+
+def _filings(why: Explanation) -> Table:
+    rows = [
+        [field, number(value, ",.0f") if field == "shares" else dollars(value), filings if pd.notna(filings) else ""]
+        for field, value, filings in why.filings.itertuples(index=False)
+    ]
+    reading = f"The figures as known at the close of {why.month}, with the accession and date of each filing."
+    return Table("Filings", reading, ["Figure", "Value", "From"], rows, (0, 2), wide=True)
