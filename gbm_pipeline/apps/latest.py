@@ -1,15 +1,18 @@
 """Keeps a server on a data directory's newest results. It takes no lock, so a run in progress never holds it up."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import TypeVar, cast
 
+import pandas as pd
+
+from gbm_pipeline.months import Month
 from gbm_pipeline.results import Results
 from gbm_pipeline.results.scenario import Books
 from gbm_pipeline.store.snapshot import POINTER, Snapshot
 
-ANSWERS_KEPT = 256
+ANSWERS_KEPT, TABLES_KEPT = 128, 48
 Answer = TypeVar("Answer")
 
 
@@ -20,6 +23,18 @@ class Served(Results):
         super().__init__(snapshot)
         self.books = Books(self)
         self._answers = lru_cache(ANSWERS_KEPT)(lambda function, *arguments: function(self, *arguments))
+        self._tables = lru_cache(TABLES_KEPT)(super().table)
+
+    def table(
+        self,
+        name: str,
+        model: str | None = None,
+        first: Month | None = None,
+        last: Month | None = None,
+        columns: Sequence[str] | None = None,
+        categories: Sequence[str] = (),
+    ) -> pd.DataFrame:
+        return self._tables(name, model, first, last, columns and tuple(columns), tuple(categories)).copy(deep=False)
 
     def cached(self, function: Callable[..., Answer], *arguments: Hashable) -> Answer:
         """`function(self, *arguments)`."""

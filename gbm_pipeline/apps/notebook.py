@@ -15,9 +15,10 @@ from gbm_pipeline.report.blocks import Block, Chart
 from gbm_pipeline.report.page import subject
 from gbm_pipeline.report.tabs import TABS
 from gbm_pipeline.report.tabs.stock import stock
-from gbm_pipeline.results import picks, stocks
+from gbm_pipeline.results import forecasts, stocks
 from gbm_pipeline.results.alphalens import alphalens_inputs
 from gbm_pipeline.results.attribution import Attribution
+from gbm_pipeline.results.picks import Explanation, explain, picks
 from gbm_pipeline.results.scenario import Scenario
 
 
@@ -36,13 +37,19 @@ class Study(Scenario):
 
     def picks(self, model: str | None = None, month: str | None = None) -> pd.DataFrame:
         """The book as it was run, whatever a scenario changes."""
-        return picks.picks(self, model, month)
+        return picks(self, model, month)
 
-    def explain(self, ticker: str, model: str | None = None, month: str | None = None) -> picks.Explanation:
-        return picks.explain(self, ticker, model, month)
+    def explain(self, ticker: str, model: str | None = None, month: str | None = None) -> Explanation:
+        return explain(self, ticker, model, month)
 
     def attribution(self, model: str | None = None) -> Attribution:
         return Attribution(self, model)
+
+    def forecast(self, ticker: str) -> forecasts.CompanyForecast:
+        return forecasts.company_forecast(self, ticker)
+
+    def leaderboard(self) -> pd.DataFrame:
+        return forecasts.leaderboard(self)
 
     def alphalens(self, model: str | None = None) -> tuple[pd.Series, pd.DataFrame]:
         """`factor` and `prices` for alphalens; one period is one month."""

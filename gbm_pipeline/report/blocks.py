@@ -73,6 +73,7 @@ class Picks:
     header: Sequence[str]
     rows: Sequence[Pick]
     text_columns: Sequence[int]
+    file_name: str
     wide: bool = True
 
 

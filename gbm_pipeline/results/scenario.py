@@ -69,6 +69,7 @@ class Scenario(Results):
             raise GbmError("portfolio.inception takes a run to change; give `first` to look at later months")
         check_needs(self.settings, self.snapshot.source["provides"])
         self._rebooked = cache(self._rebook)
+        self.table = self._stored.table  # type: ignore[method-assign]
 
     @property
     def is_what_if(self) -> bool:

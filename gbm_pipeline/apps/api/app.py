@@ -19,7 +19,6 @@ def create_app(data_dir: Path, allowed_hosts: Sequence[str] = ("*",)) -> FastAPI
         title="gbm_pipeline",
         description="Scores, picks, explanations, performance and forecasts from one data directory. Read-only.",
         redoc_url=None,
-        swagger_ui_parameters={"validatorUrl": None},
         telemetry={"auto_configure": False},
     )
     app.state.latest = Latest(data_dir)

@@ -9,7 +9,7 @@ from gbm_pipeline.apps.api import schemas
 from gbm_pipeline.apps.api.schemas import Page, Problem
 from gbm_pipeline.apps.latest import Served
 from gbm_pipeline.errors import NotFoundError
-from gbm_pipeline.results import Results, stocks
+from gbm_pipeline.results import Results, forecasts, stocks
 from gbm_pipeline.results import picks as book
 
 LARGEST_PAGE = 5000
@@ -62,7 +62,7 @@ def health(request: Request) -> Any:
         "first_month": scored[0],
         "newest_month": scored[-1],
         "models": results.settings.models,
-        "limits": results.limits(),
+        "limits": results.cached(Results.limits),
     }
 
 
@@ -101,7 +101,7 @@ def performance(results: Newest, model: Model = None) -> Any:
         "model": results.model(model),
         "verdict": results.verdict(model),
         "against": results.differences(model),
-        "limits": results.limits(),
+        "limits": results.cached(Results.limits),
     }
 
 
@@ -109,3 +109,16 @@ def performance(results: Newest, model: Model = None) -> Any:
 def monthly(results: Newest, paging: Paged, model: Model = None) -> Any:
     """Returns, costs, IC and deciles, oldest month first."""
     return paging.of(results.monthly(model), results, model)
+
+
+@router.get("/forecasts/{ticker:path}", response_model=schemas.CompanyForecast)
+def company_forecast(results: Newest, ticker: Ticker) -> Any:
+    """Next quarter's revenue, operating income and free cash flow, each with the model that is served."""
+    company = results.cached(forecasts.company_forecast, ticker)
+    return {**vars(company), "synthetic": results.synthetic, "forecasts": company.forecasts.to_dict("records")}
+
+
+@router.get("/leaderboard", response_model=schemas.Leaderboard)
+def leaderboard(results: Newest) -> Any:
+    """How each forecasting model has done against the seasonal naive."""
+    return {"synthetic": results.synthetic, "standings": forecasts.leaderboard(results).to_dict("records")}

@@ -4,7 +4,6 @@ import math
 from datetime import date
 from typing import Annotated, Any, Generic, Literal, TypeVar
 
-import pandas as pd
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, create_model
 
 from gbm_pipeline import months
@@ -12,12 +11,11 @@ from gbm_pipeline.portfolio.columns import BOOK_COLUMNS, IC_COLUMNS, PLAIN_COLUM
 
 
 def _known(value: Any) -> Any:
-    return None if value is pd.NaT or (isinstance(value, float) and not math.isfinite(value)) else value
+    return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
 Number = Annotated[float | None, BeforeValidator(_known)]
 Text = Annotated[str | None, BeforeValidator(_known)]
-Day = Annotated[date | None, BeforeValidator(_known)]
 Month = Annotated[
     str, BeforeValidator(lambda day: day if isinstance(day, str) else months.of(day)), Field(examples=["2024-02"])
 ]
@@ -172,3 +170,43 @@ _MONTHLY: dict[str, Any] = dict.fromkeys((*IC_COLUMNS, *BOOK_COLUMNS, *PLAIN_COL
 
 class MonthlyRow(create_model("Monthly", __base__=Shape, month=(Month, ...), **_MONTHLY)):  # type: ignore[misc]
     """A row of `portfolio_report`. `month` is the one in which the return was earned."""
+
+
+class Forecast(Shape):
+    """Amounts are in dollars."""
+
+    target: str
+    model: str = Field(description="The model served for this target.")
+    month: Month = Field(description="When the forecast was made.")
+    period_end: date
+    forecast: Number
+    low: Number = Field(description="The 80% interval; null until enough errors are on record.")
+    high: Number
+    year_ago: Number
+
+
+class CompanyForecast(Answer):
+    ticker: str
+    forecasts: list[Forecast]
+    notes: list[str]
+
+
+class Standing(Shape):
+    """Intervals are 95%. The model named `served` is whichever was in use at each origin."""
+
+    target: str
+    model: str
+    served: bool
+    points: int
+    companies: int
+    mase: Number
+    mase_low: Number
+    mase_high: Number
+    versus_naive: Number
+    versus_naive_low: Number
+    versus_naive_high: Number
+    coverage: Number
+
+
+class Leaderboard(Answer):
+    standings: list[Standing]

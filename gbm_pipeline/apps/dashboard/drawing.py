@@ -73,7 +73,7 @@ def _show_picks(block: Picks) -> None:
                 "Score": st.column_config.NumberColumn(format="%+.4f"),
             },
         )
-        st.download_button("Download CSV", table.map(as_text).to_csv(index=False), "picks.csv", "text/csv")
+        st.download_button("Download CSV", table.map(as_text).to_csv(index=False), block.file_name, "text/csv")
     if len(found):
         with right:
             show_block(block.rows[found.index[min(chosen["selection"]["rows"], default=0)]].waterfall)

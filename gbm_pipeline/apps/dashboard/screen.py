@@ -12,8 +12,10 @@ from gbm_pipeline.errors import GbmError
 from gbm_pipeline.report.blocks import Block
 from gbm_pipeline.report.page import subject
 from gbm_pipeline.report.tabs import TABS, Tab
+from gbm_pipeline.report.tabs.forecasts import leaderboard
 from gbm_pipeline.report.tabs.stock import stock
 from gbm_pipeline.results import stocks
+from gbm_pipeline.results.forecasts import LABELS
 from gbm_pipeline.results.scenario import Scenario
 
 STOCK, FORECASTS = "Stock", "Forecasts"
@@ -53,7 +55,8 @@ def _show_tab(title: str, results: Served, choice: Choice) -> None:
     if title == STOCK:
         _show_stock(results, choice)
     elif title == FORECASTS:
-        pass
+        target = st.segmented_control("Forecast of", list(LABELS), default="revenue", format_func=LABELS.__getitem__)
+        show_blocks(results.cached(leaderboard, target or "revenue"))
     elif (tab := next(tab for tab in TABS if tab.title == title)).name == "audit":
         # An audit is about the whole run, and can arrive without new results.
         show_blocks(tab.blocks(results, choice.model))

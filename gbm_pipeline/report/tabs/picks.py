@@ -27,4 +27,5 @@ def this_month(results: Results, model: str) -> list[Block]:
     sides = " and ".join(f"{count:,} {side}" for side, count in book["side"].value_counts().sort_index().items())
     reading = f"{sides}, to trade at the next close. Choose a row to see what made its score, or a heading to sort."
     text_columns = [at for at, name in enumerate(shown) if name not in FORMATS]
-    return [Picks(title, reading, [name.capitalize() for name in shown], rows, text_columns)]
+    file_name = f"picks-{model}-{month}{'-synthetic' * results.synthetic}.csv"
+    return [Picks(title, reading, [name.capitalize() for name in shown], rows, text_columns, file_name)]

@@ -17,18 +17,18 @@ def provenance(results: Results, model: str) -> list[Block]:
     snapshot, source = results.snapshot, results.settings.source
     hidden = NOT_SHOWN | (set() if source == "demo" else {"demo"})
     chosen, defaults = (dict(_flat(s.model_dump(mode="json", exclude=hidden))) for s in (results.settings, Settings()))
-    own = {name: value for name, value in chosen.items() if name == "source" or value != defaults.get(name)}
+    own = {name: value for name, value in chosen.items() if value != defaults.get(name)}
     return [
         Table(
             "Settings",
-            "Those that differ from the default come first. An unset model setting takes the recipe's value.",
-            ["Setting", "", "Value"],
-            [[name, "chosen" if name in own else "", value] for name, value in (own | chosen).items()],
-            (0, 1, 2),
+            "Those marked * differ from the default. An unset model setting takes the recipe's value.",
+            ["Setting", "Value"],
+            [[name + " *" * (name in own), value] for name, value in (own | chosen).items()],
+            (0, 1),
         ),
         Table(
             "Data fingerprints",
-            f"Equal fingerprints mean equal rows. Published {snapshot.published_at}.",
+            f"Equal fingerprints mean equal rows. Published {snapshot.published_at[:16].replace('T', ' ')} UTC.",
             ["Table", "Months", "Fingerprint"],
             [[name, _span(snapshot.months(name)), digest] for name, digest in snapshot.fingerprints.items()],
             (0, 1, 2),

@@ -1,10 +1,11 @@
-"""One stock: its scores over time, its reasons, its filings and its price."""
+"""One stock: its scores over time, its reasons, its price, its filings and its forecasts."""
 
 import pandas as pd
 
 from gbm_pipeline import months
 from gbm_pipeline.report import plots
 from gbm_pipeline.report.blocks import Block, Card, Cards, Chart, Table, dollars, number
+from gbm_pipeline.report.tabs.forecasts import outlook
 from gbm_pipeline.report.waterfall import waterfall
 from gbm_pipeline.results import Results
 from gbm_pipeline.results.picks import Explanation, explain
@@ -51,7 +52,7 @@ def stock(results: Results, model: str, history: pd.DataFrame) -> list[Block]:
             ],
         ),
     ]
-    return [*blocks, _filings(why)] if len(why.filings) else blocks
+    return [*blocks, *([_filings(why)] if len(why.filings) else []), *outlook(results, why.ticker)]
 
 
 def _filings(why: Explanation) -> Table:

@@ -1,0 +1,91 @@
+"""Real servers on loopback and a real browser, for the tests and the benchmark."""
+
+import os
+import shutil
+import socket
+import subprocess
+import sys
+from contextlib import contextmanager
+
+import httpx
+from playwright.sync_api import sync_playwright
+from tenacity import retry, retry_if_exception_type, stop_after_delay, wait_fixed
+
+from gbm_pipeline_tests.support import ROOT
+
+PATIENCE_MS = 120_000
+DESKTOP, PHONE = {"width": 1280, "height": 900}, {"width": 390, "height": 844}
+
+
+@contextmanager
+def server(command, data_dir):
+    """Runs `gbm serve` or `gbm dashboard`, and yields its address."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    arguments = [sys.executable, "-m", "gbm_pipeline", command, "--data-dir", str(data_dir), "--port", str(port)]
+    process = subprocess.Popen(arguments, env={**os.environ, "PYTHONPATH": str(ROOT)}, stdout=subprocess.DEVNULL)
+
+    @retry(retry=retry_if_exception_type(httpx.TransportError), stop=stop_after_delay(120), wait=wait_fixed(0.2))
+    def wait_until_it_answers(address):
+        assert process.poll() is None, f"gbm {command} stopped"
+        httpx.get(address, trust_env=False)
+        return address
+
+    try:
+        yield wait_until_it_answers(f"http://127.0.0.1:{port}")
+    finally:
+        process.terminate()
+        process.wait()
+
+
+@contextmanager
+def browser_page(address, viewport=DESKTOP):
+    """A page at `address`. On leaving, fails if it logged an error or asked for anything elsewhere, which is blocked."""
+    problems = []
+
+    def block(route):
+        problems.append(f"outside request: {route.request.url}")
+        route.abort()
+
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        page = browser.new_page(viewport=viewport)
+        page.set_default_timeout(PATIENCE_MS)
+        page.route(lambda url: not url.startswith((address, "data:", "blob:")), block)
+        page.on("console", lambda message: message.type == "error" and problems.append(message.text))
+        page.on("pageerror", lambda error: problems.append(str(error)))
+        page.goto(address)
+        yield page
+        browser.close()
+    assert not problems, problems
+
+
+@contextmanager
+def rerun(page):
+    """Waits for the dashboard to finish the run that the enclosed action starts."""
+    page.wait_for_selector('[data-test-script-state="notRunning"] .gbm')
+    page.evaluate(
+        """() => {
+            const app = document.querySelector("[data-test-script-state]");
+            window.hasRun = false;
+            new MutationObserver((_, observer) => { window.hasRun = true; observer.disconnect(); })
+                .observe(app, { attributeFilter: ["data-test-script-state"] });
+        }"""
+    )
+    yield
+    page.wait_for_function("""window.hasRun && document.querySelector('[data-test-script-state="notRunning"]')""")
+
+
+def open_tab(page, title):
+    tab = page.get_by_role("tab", name=title, exact=True)
+    if tab.get_attribute("aria-selected") != "true":
+        with rerun(page):
+            tab.press("Enter")
+    page.wait_for_selector('[data-test-script-state="notRunning"] .gbm')
+
+
+def set_number(page, label, value):
+    field = page.get_by_role("spinbutton", name=label)
+    with rerun(page):
+        field.fill(str(value))
+        field.press("Enter")

@@ -1,0 +1,113 @@
+"""The real commands, driven by a browser and by schemathesis."""
+
+import socket
+import subprocess
+import sys
+
+import httpx
+import pandas as pd
+import pytest
+from playwright.sync_api import expect
+
+import gbm_pipeline
+from gbm_pipeline.apps.dashboard.screen import TITLES
+from gbm_pipeline.results import forecasts
+from gbm_pipeline_tests.apps.driving import PATIENCE_MS, PHONE, browser_page, open_tab, rerun, server, set_number
+from gbm_pipeline_tests.support import gbm
+
+pytestmark = pytest.mark.slow
+expect.set_options(timeout=PATIENCE_MS)
+
+
+def card(page, label):
+    return page.locator("dl", has=page.get_by_text(label, exact=True)).locator(".value")
+
+
+@pytest.mark.parametrize("run", ["demo", "sp500"])
+def test_every_tab_of_the_dashboard_opens(run, request):
+    results = request.getfixturevalue(run)
+    with server("dashboard", results.snapshot.root) as address, browser_page(address) as page:
+        for title in TITLES:
+            open_tab(page, title)
+            panel = page.get_by_role("tabpanel", name=title)
+            expect(panel.locator(".gbm" if title in ("Settings", "Forecasts") else ".main-svg").first).to_be_visible()
+            expect(page.get_by_test_id("stException")).to_have_count(0)
+        open_tab(page, "Overview")
+        expect(card(page, "Net Sharpe ratio")).to_have_text(f"{results.summary().net.sharpe.value:.2f}")
+        set_number(page, "Flat cost", 80)
+        dearer = gbm_pipeline.open(results.snapshot.root).scenario(costs={"spread_bps": 80}).summary()
+        expect(card(page, "Net Sharpe ratio")).to_have_text(f"{dearer.net.sharpe.value:.2f}")
+        if run == "demo":
+            build_another_market(page, results.snapshot.root)
+
+
+def build_another_market(page, root):
+    before = sorted(root.rglob("*")), (root / "active.json").read_bytes()
+    page.get_by_text("Another synthetic market").click()
+    for label, value in {"Seed": 3, "Months of history": 30, "Stocks": 40}.items():
+        page.get_by_role("spinbutton", name=label).fill(str(value))
+    page.get_by_role("combobox", name="Model to fit").click()
+    page.get_by_role("option", name="ridge").click()
+    with rerun(page):
+        page.get_by_role("button", name="Build").click()
+    expect(page.locator(".gbm-heading")).to_contain_text("ridge, long-short, on demo · scores for 2024-07")
+    assert (sorted(root.rglob("*")), (root / "active.json").read_bytes()) == before
+    page.get_by_role("button", name="Back to the stored results").click()
+    expect(page.locator(".gbm-heading")).to_contain_text("ensemble")
+
+
+def test_the_dashboard_draws_forecasts_on_a_phone(forecast_run):
+    with server("dashboard", forecast_run.snapshot.root) as address, browser_page(address, PHONE) as page:
+        open_tab(page, "Forecasts")
+        expect(page.get_by_text("seasonal_naive").first).to_be_visible()
+        expect(page.locator(".js-plotly-plot")).to_have_count(2)
+        open_tab(page, "Stock")
+        page.get_by_role("combobox", name="Ticker").fill(forecast_run.settings.forecasts.watchlist[0])
+        page.get_by_role("option").first.click()
+        for title in ("Revenue by quarter", "Price forecast from the close", "Filings"):
+            expect(page.get_by_role("heading", name=title)).to_be_visible()
+
+
+def test_users_text_stays_text_in_the_dashboard_and_its_csv(marked_up):
+    results, markup = marked_up
+    with server("dashboard", results.snapshot.root) as address, browser_page(address) as page:
+        open_tab(page, "Stock")
+        expect(page.locator("dt").first).to_have_text(markup)
+        open_tab(page, "Picks")
+        with page.expect_download() as download:
+            page.get_by_role("button", name="Download CSV").click()
+        assert set(pd.read_csv(download.value.path())["Name"]) == {f"'=1+1 {markup}"}
+
+
+def test_the_dashboard_of_an_empty_directory_says_how_to_fill_it(tmp_path):
+    with server("dashboard", tmp_path) as address, browser_page(address) as page:
+        expect(page.get_by_text("gbm run --source demo")).to_be_visible()
+
+
+def test_the_api_serves_forecasts_and_its_docs_and_schemathesis_finds_no_fault(forecast_run, tmp_path):
+    ticker = forecast_run.settings.forecasts.watchlist[0]
+    with server("serve", forecast_run.snapshot.root) as address:
+        served = httpx.get(f"{address}/forecasts/{ticker}", trust_env=False).json()["forecasts"]
+        stored = forecasts.company_forecast(forecast_run, ticker).forecasts
+        assert [[row["model"], row["forecast"]] for row in served] == stored[["model", "forecast"]].to_numpy().tolist()
+        assert httpx.get(f"{address}/leaderboard", trust_env=False).json()["standings"]
+
+        with browser_page(address) as page:
+            expect(page.get_by_text("/performance/monthly").first).to_be_visible()
+
+        checks = "not_a_server_error,response_schema_conformance,status_code_conformance"
+        command = ["run", f"{address}/openapi.json", "--checks", checks, "--max-examples", "25", "--seed", "1"]
+        done = subprocess.run(
+            [sys.executable, "-m", "schemathesis.cli", *command], cwd=tmp_path, capture_output=True, text=True
+        )
+        assert done.returncode == 0, done.stdout + done.stderr
+        assert "passed" in done.stdout
+
+
+@pytest.mark.parametrize("command", ["serve", "dashboard"])
+def test_a_port_in_use_is_one_line(command, tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        done = gbm(command, "--data-dir", tmp_path, "--port", taken.getsockname()[1], check=False)
+    assert done.returncode == 1
+    assert done.stderr.count("\n") == 1
+    assert "--port" in done.stderr
