@@ -40,7 +40,7 @@ def server(command, data_dir):
 
 @contextmanager
 def browser_page(address, viewport=DESKTOP):
-    """A page at `address`. On leaving, fails if it logged an error or asked for anything elsewhere, which is blocked."""
+    """A page at `address`. Fails on leaving if it logged an error or tried to reach anything else."""
     problems = []
 
     def block(route):

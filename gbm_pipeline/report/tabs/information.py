@@ -44,7 +44,9 @@ def information(results: Results, model: str) -> list[Block]:
 def _heat_map(ic: pd.Series) -> Chart:
     grid = ic.groupby([ic.index.year, ic.index.month]).first().unstack().reindex(columns=range(1, 13))
     colours = {"colorscale": plots.DIVERGING, "zmid": 0, "xgap": 1}
-    numbers = {"text": grid.map(lambda ic: f"{ic:.2f}".replace("0.", "."), "ignore").fillna("").to_numpy().tolist()}
+    numbers = {
+        "text": [["" if pd.isna(ic) else f"{ic:z.2f}".replace("0.", ".") for ic in row] for row in grid.to_numpy()]
+    }
     x = plots.categories(calendar.month_abbr[1:])
     return Chart(
         "ic_heat_map",
