@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import shlex
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
@@ -60,7 +61,7 @@ class Build:
             if TABLES[source.table].asset == TABLES[node.table].asset or is_member:
                 self._ensure(source.node, needed)
             elif gaps := [month for month in needed if month not in catalog.fresh(source.node)]:
-                raise GbmError(self._explain_gap(node, source.node, gaps))
+                raise GbmError(self._explain_gap(node, source.node, gaps, todo[-1]))
         if todo := [month for month in todo if month not in catalog.fresh(node)]:
             self._compute(node, todo)
 
@@ -108,11 +109,12 @@ class Build:
             store.put(node.table, content, ".parquet"), rows, code, fingerprint, partition.metadata, attachment
         )
 
-    def _explain_gap(self, node: Node, upstream: Node, gaps: list[Month]) -> str:
+    def _explain_gap(self, node: Node, upstream: Node, gaps: list[Month], last: Month) -> str:
         asset = TABLES[upstream.table].asset
         state = self.catalog.why_not_fresh(upstream, gaps[0])
-        fill = (
-            f"dagster asset materialize -m gbm_pipeline.definitions --select {shlex.quote('*' + asset)} "
-            f"--partition-range {self.catalog.months[0]}-01...{gaps[-1]}-01"
+        variables = [name for name in ("GBM_CONFIG", "GBM_SOURCE", "GBM_DATA_DIR") if os.environ.get(name)]
+        fill = "".join(f"{name}={shlex.quote(os.environ[name])} " for name in variables) + (
+            f"dagster asset materialize -m gbm_pipeline.definitions --select '*{TABLES[node.table].asset}' "
+            f"--partition-range {self.catalog.months[0]}-01...{last}-01"
         )
         return f"{node} needs {asset} for {months.describe(gaps)} ({state}); fill it with `gbm run` or `{fill}`"

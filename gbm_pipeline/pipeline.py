@@ -93,14 +93,8 @@ def wanted_months(catalog: Catalog, asset: str, last: Month) -> list[Month]:
 
 def _bring_up_to_date(build: Build, assets: list[str], last: Month, everything: bool) -> None:
     catalog = build.catalog
-    due = {
-        asset: [
-            month
-            for month in wanted_months(catalog, asset, last)
-            if everything or any(month not in catalog.fresh(node) for node in catalog.nodes(asset))
-        ]
-        for asset in assets
-    }
+    wanted = {asset: wanted_months(catalog, asset, last) for asset in assets}
+    due = wanted if everything else {asset: catalog.due(asset, wanted[asset]) for asset in assets}
     if due := {asset: found for asset, found in due.items() if found}:
         from gbm_pipeline.assets.launch import launch
 

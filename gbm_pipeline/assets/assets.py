@@ -8,13 +8,16 @@ import dagster as dg
 
 from gbm_pipeline import months, preflight
 from gbm_pipeline.assets.state import RunState
+from gbm_pipeline.build import Build
 from gbm_pipeline.errors import DataCheckError, GbmError
 from gbm_pipeline.graph.catalog import Catalog, code_version
 from gbm_pipeline.graph.table import Node
 from gbm_pipeline.graph.tables import ASSETS, TABLES
 from gbm_pipeline.months import Month
-from gbm_pipeline.pipeline import wanted_months
+from gbm_pipeline.pipeline import upstream_assets, wanted_months
 from gbm_pipeline.publish import REPORT, is_hidden, publish
+from gbm_pipeline.steps.checks import CHECKS
+from gbm_pipeline.store.manifests import Store
 from gbm_pipeline.store.snapshot import Snapshot
 
 
@@ -46,7 +49,7 @@ def _asset(catalog: Catalog, name: str, partitions: dg.PartitionsDefinition) -> 
         backfill_policy=dg.BackfillPolicy.single_run(),
         code_version=code_version(table),
         metadata={"dagster/column_schema": dg.TableSchema.from_name_type_dict(columns)},
-        check_specs=[dg.AssetCheckSpec(check, asset=name, blocking=True) for check in table.checks],
+        check_specs=[dg.AssetCheckSpec(c, asset=name, description=CHECKS.get(c), blocking=True) for c in table.checks],
         required_resource_keys={"state"},
     )
     def materialise(context: dg.AssetExecutionContext) -> Iterator[dg.MaterializeResult | dg.AssetCheckResult]:
@@ -55,16 +58,17 @@ def _asset(catalog: Catalog, name: str, partitions: dg.PartitionsDefinition) -> 
         try:
             wanted = _months_of(context)
             if state.catches_up:
-                _catch_up(context, state, name, wanted)
+                _catch_up(context, state.build, name, wanted)
+            elif "dagster/backfill" in context.run.tags:
+                _fill_upstream(context, state.build, name, wanted[-1])
             state.build.materialise(name, wanted)
             store.note_check(name, None)
             state.finished.add(context.asset_key)
             if state.publishes and state.finished >= context.job_def.asset_layer.selected_asset_keys:
                 _publish(context, state, wanted[-1])
         except GbmError as error:
-            if isinstance(error, DataCheckError) and error.check in table.checks:
-                store.note_check(name, str(error))
-                yield dg.AssetCheckResult(check_name=error.check, passed=False, description=str(error))
+            if isinstance(error, DataCheckError):
+                yield from _report_failed_check(context, store, error)
             raise dg.Failure(str(error), allow_retries=False) from error
         for month in wanted:
             context.add_asset_metadata(_metadata(state.build.catalog, name, month), partition_key=f"{month}-01")
@@ -83,17 +87,45 @@ def _months_of(context: dg.AssetExecutionContext) -> list[Month]:
     return months.span(keys.start[:7], keys.end[:7])
 
 
-def _catch_up(context: dg.AssetExecutionContext, state: RunState, asset: str, own: list[Month]) -> None:
+def _report_failed_check(
+    context: dg.AssetExecutionContext, store: Store, error: DataCheckError
+) -> Iterator[dg.AssetCheckResult]:
+    owner = next(table.asset for table in TABLES.values() if error.check in table.checks)
+    store.note_check(owner, str(error))
+    if dg.AssetKey(owner) == context.asset_key:
+        yield dg.AssetCheckResult(check_name=error.check, passed=False, description=str(error))
+    else:
+        failed = dg.AssetCheckEvaluation(dg.AssetKey(owner), error.check, passed=False, description=str(error))
+        context.instance.report_runless_asset_event(failed)
+
+
+def _catch_up(context: dg.AssetExecutionContext, build: Build, asset: str, own: list[Month]) -> None:
     """Build every month that a whole run would. Dagster records the run's own range; the others are reported here."""
-    catalog = state.build.catalog
-    wanted = sorted({*wanted_months(catalog, asset, preflight.last_month(catalog)), *own})
-    state.build.materialise(asset, wanted)
-    made = {month for node in catalog.nodes(asset) for month in state.build.computed.get(node, [])}
+    wanted = wanted_months(build.catalog, asset, preflight.last_month(build.catalog))
+    made = _make(build, asset, sorted({*wanted, *own}))
     on_record = context.instance.get_materialized_partitions(context.asset_key)
     for month in wanted:
         if month not in own and (month in made or f"{month}-01" not in on_record):
-            metadata = _metadata(catalog, asset, month)
-            context.log_event(dg.AssetMaterialization(asset, metadata=metadata, partition=f"{month}-01"))
+            context.log_event(_materialisation(build.catalog, asset, month))
+
+
+def _fill_upstream(context: dg.AssetExecutionContext, build: Build, asset: str, last: Month) -> None:
+    """Dagster widens a backfill to all later months downstream, whose inputs it may not have asked for."""
+    for upstream in upstream_assets(build.catalog, list(build.catalog.upstream(asset))):
+        wanted = wanted_months(build.catalog, upstream, last)
+        for month in _make(build, upstream, wanted) if wanted else []:
+            # Outside the run, since a backfill ends only when it counts exactly the partitions it asked for.
+            context.instance.report_runless_asset_event(_materialisation(build.catalog, upstream, month))
+
+
+def _make(build: Build, asset: str, wanted: list[Month]) -> list[Month]:
+    due = build.catalog.due(asset, wanted)
+    build.materialise(asset, wanted)
+    return due
+
+
+def _materialisation(catalog: Catalog, asset: str, month: Month) -> dg.AssetMaterialization:
+    return dg.AssetMaterialization(asset, metadata=_metadata(catalog, asset, month), partition=f"{month}-01")
 
 
 def _publish(context: dg.AssetExecutionContext, state: RunState, last: Month) -> None:
@@ -113,5 +145,7 @@ def _metadata(catalog: Catalog, asset: str, month: Month) -> dict[str, Any]:
         for key, value in {"rows": manifest.rows, "file": manifest.file, **shown}.items():
             metadata[f"{node.model}/{key}" if node.model else key] = value
     if asset == "portfolio_report":
-        metadata["report"] = dg.MetadataValue.url((catalog.store.root / REPORT).resolve().as_uri())
+        report = (catalog.store.root / REPORT).resolve()
+        # Browsers follow no link from a web page to a file, so the path is there too, with a button to copy it.
+        metadata |= {"report": dg.MetadataValue.url(report.as_uri()), "report_path": dg.MetadataValue.path(report)}
     return metadata

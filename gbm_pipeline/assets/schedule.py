@@ -9,6 +9,7 @@ from gbm_pipeline import months, preflight
 from gbm_pipeline.assets.launch import range_tags
 from gbm_pipeline.assets.state import CATCH_UP_TAG, as_it_is_now
 from gbm_pipeline.graph.catalog import Catalog
+from gbm_pipeline.graph.table import Node
 from gbm_pipeline.months import Month
 from gbm_pipeline.pipeline import scheduled_assets, wanted_months
 from gbm_pipeline.publish import is_published
@@ -38,16 +39,13 @@ def monthly_schedule(loaded: Catalog) -> dg.ScheduleDefinition:
         is_live = catalog.settings.source == "live"
         # A live source is downloaded in the run, since a tick has only a minute.
         last = _last_live_month(catalog, context) if is_live else preflight.last_month(catalog)
-        due = {
-            month
-            for asset in assets
-            for month in wanted_months(catalog, asset, last)
-            if any(month not in catalog.fresh(node) for node in catalog.nodes(asset))
-        }
+        due = {month for asset in assets for month in catalog.due(asset, wanted_months(catalog, asset, last))}
         if not due and not is_live and is_published(catalog):
             return dg.SkipReason(f"Everything is up to date, as far as {last}.")
         # Every asset builds the run's range, so it leaves out the history before `start`, which the run catches up on.
         first = min(due.intersection(wanted_months(catalog, "portfolio_report", last)), default=last)
+        if is_live and not catalog.manifests(Node("raw_prices")):
+            first = last  # Where the prices begin may not be known before the download.
         return dg.RunRequest(tags={**range_tags(first, last), CATCH_UP_TAG: "true"})
 
     return monthly

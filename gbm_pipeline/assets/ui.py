@@ -1,6 +1,7 @@
 """Dagster's web server and daemon on a data directory, under settings that are resolved once."""
 
 import os
+import signal
 import socket
 import sys
 from pathlib import Path
@@ -43,6 +44,8 @@ def serve(settings: Settings, port: int) -> NoReturn:
     }
     # Dagster lets a .env in its working directory override the environment, and with it the flags.
     os.chdir(home)
+    # Dagster gives SIGTERM the handler of SIGINT, which a shell sets to "ignore" for a job in the background.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
     arguments = f"dev -m gbm_pipeline.definitions --host {HOST} --port {port} --log-level warning".split()
     os.execve(sys.executable, [sys.executable, "-W", "ignore", "-m", "dagster", *arguments], environment)
 

@@ -36,7 +36,7 @@ class Universe(Section):
 
 class Checks(Section):
     min_price_coverage: float = Field(
-        0.8, ge=0, le=1, description="Least share of last month's names that have a price at this month's end."
+        0.8, ge=0, le=1, description="Least share of the last three months' names with a price at this month's end."
     )
     max_bad_prices: float = Field(0.2, ge=0, le=1, description="Largest share of a month's rows that are impossible.")
     max_stale_names: float = Field(0.5, ge=0, le=1, description="Largest share of names whose price never moved.")

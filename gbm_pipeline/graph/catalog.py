@@ -97,6 +97,10 @@ class Catalog:
             }
         return self._fresh[node]
 
+    def due(self, asset: str, wanted: list[Month]) -> list[Month]:
+        """Those of the `wanted` months that are missing or stale, for any model."""
+        return [month for month in wanted if any(month not in self.fresh(node) for node in self.nodes(asset))]
+
     def fingerprint(self, node: Node, month: Month) -> str | None:
         """What an up-to-date manifest holds; None while an input is missing or stale."""
         parts = [self._basis(node), month]

@@ -10,6 +10,17 @@ from gbm_pipeline.months import Month
 ADDITIVITY_TOLERANCE = 1e-5
 # In a small universe one or two unlucky names are no sign of bad data.
 FEWEST_CASES = 3
+# Against last month alone, a source could lose just under the limit every month and never fail.
+COVERAGE_MONTHS = 3
+CHECKS = {
+    "price_coverage": f"Enough of the names priced at the last {COVERAGE_MONTHS} month ends are priced at this one.",
+    "possible_prices": "Few prices are zero, negative or infinite.",
+    "moving_prices": "Most prices moved in the month's last five trading days.",
+    "explained_jumps": "Few names have a split-sized jump that their volume does not bear out.",
+    "fundamentals_coverage": "Enough of the listed companies that had fundamentals last month still have them.",
+    "shap_additivity": "Each score equals its base value plus its SHAP values.",
+    "reconciliation": "Annual figures equal the sum of their quarters, unless they were restated.",
+}
 
 
 def _at_most(check: str, month: Month, cases: int, total: int, limit: float, what: str, setting: str) -> None:
@@ -22,10 +33,10 @@ def _at_most(check: str, month: Month, cases: int, total: int, limit: float, wha
 
 
 def check_prices(month: Month, counts: Mapping[str, Any], checks: Checks) -> None:
-    expected, lost, names = counts["names_last_month"], counts["names_lost"], counts["names"]
+    expected, lost, names = counts["names_expected"], counts["names_lost"], counts["names"]
     bad, rows = counts["impossible_rows"], counts["impossible_rows"] + counts["price_rows"]
     _at_most("possible_prices", month, bad, rows, checks.max_bad_prices, "prices are impossible", "max_bad_prices")
-    what = "names priced at the last month's close have no price at this one's"
+    what = f"names priced at one of the last {COVERAGE_MONTHS} month ends have no price at this one"
     _at_most("price_coverage", month, lost, expected, 1 - checks.min_price_coverage, what, "min_price_coverage")
     what = "names did not move on any of the month's last five days"
     _at_most("moving_prices", month, counts["stale_names"], names, checks.max_stale_names, what, "max_stale_names")

@@ -1,5 +1,6 @@
 """Daily prices and the monthly returns made from them."""
 
+from collections import deque
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -13,7 +14,7 @@ from gbm_pipeline.factors.daily import Daily
 from gbm_pipeline.factors.realised import STOPPED_AFTER_DAYS, month_returns
 from gbm_pipeline.months import Month
 from gbm_pipeline.sources.bars import Bars, ticker_blocks, to_bars
-from gbm_pipeline.steps.checks import check_prices
+from gbm_pipeline.steps.checks import COVERAGE_MONTHS, check_prices
 from gbm_pipeline.steps.context import Partition, StepContext, chunks
 
 CHUNK_MONTHS = 96
@@ -36,23 +37,23 @@ def raw_prices(context: StepContext, wanted: Sequence[Month]) -> Iterator[Partit
     def priced_at_close(month: Month, rows: dict[str, np.ndarray]) -> np.ndarray:
         return rows["ticker"][rows["date"] == context.month_ends(month, month)[0]]
 
-    before = months.shift(wanted[0], -1)
-    expected = priced_at_close(before, rows_in(before))
+    before = [months.shift(wanted[0], -back) for back in range(COVERAGE_MONTHS, 0, -1)]
+    recent = deque((priced_at_close(month, rows_in(month)) for month in before), COVERAGE_MONTHS)
     for month in wanted:
         rows = rows_in(month)
-        closing = priced_at_close(month, rows)
+        closing, expected = priced_at_close(month, rows), np.unique(np.concatenate(recent))
         last_days = rows["date"] >= context.sessions(month, month)[-STOPPED_AFTER_DAYS]
         moved = rows["ticker"][last_days & (rows["total_return"] != 0)]
         counts = {
             "price_rows": len(rows["ticker"]),
             "names": len(closing),
-            "names_last_month": len(expected),
+            "names_expected": len(expected),
             "names_lost": int(np.count_nonzero(~np.isin(expected, closing))),
             "stale_names": int(np.count_nonzero(~np.isin(closing, moved))),
             **_dirt(blocks, month, tickers),
         }
         check_prices(month, counts, context.settings.checks)
-        expected = closing
+        recent.append(closing)
         yield Partition(month, {**rows, "ticker": names.take(rows["ticker"])}, counts)
 
 

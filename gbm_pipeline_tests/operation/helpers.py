@@ -1,6 +1,11 @@
 """A tiny source folder that can move on in time, and Dagster runs on it."""
 
+import os
 import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
 
 import dagster as dg
 import pandas as pd
@@ -8,7 +13,7 @@ import pandas as pd
 from gbm_pipeline.assets.launch import QUIET, range_tags
 from gbm_pipeline.definitions import definitions_for
 from gbm_pipeline.graph.catalog import Catalog
-from gbm_pipeline_tests.support import settings_for
+from gbm_pipeline_tests.support import ROOT, settings_for
 
 FIRST, LAST = "2020-03", "2021-12"
 TINY_DEMO = {"stocks": 30, "months": 22, "end": LAST, "seed": 3}
@@ -18,6 +23,30 @@ QUICK = {"models": ["ridge"], "model": {"min_months": 3}}
 
 def quick_settings(source, data_dir, **sections):
     return settings_for(source, data_dir, **(QUICK | sections))
+
+
+def quick_flags(source, data_dir):
+    return ["--source", str(source), "--data-dir", str(data_dir), "--model", "ridge", "--set", "model.min_months=3"]
+
+
+def environment(**variables):
+    """For a process that runs this checkout's code, with this interpreter's commands on its path."""
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    return {**os.environ, "PYTHONPATH": str(ROOT), "PATH": path, **variables}
+
+
+def start_gbm(*arguments, **options):
+    command = [sys.executable, "-m", "gbm_pipeline", *map(str, arguments)]
+    streams = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE, "text": True}
+    return subprocess.Popen(command, env=environment(), **(streams | options))
+
+
+def wait_until(condition, seconds=300, pause=0.01):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(pause)
+    return found
 
 
 def edit_prices(source, change):
@@ -37,7 +66,7 @@ def load(settings):
     return definitions_for(Catalog(settings))
 
 
-def materialise(definitions, first, last, select="*", instance=None):
+def materialise(definitions, first, last, select="*portfolio_report", instance=None):
     """What `dagster asset materialize` does, in this process."""
     keys = dg.AssetSelection.from_string(select).resolve(definitions.resolve_asset_graph())
     return definitions.resolve_implicit_global_asset_job_def().execute_in_process(

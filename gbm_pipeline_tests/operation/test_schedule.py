@@ -54,3 +54,11 @@ def test_redoes_stale_history_before_start(source, tmp_path, instance):
     after = Results.open(tmp_path / "data")
     assert not after.table("oos_predictions").equals(before)
     assert_same_tables(after, build_quickly(quick_settings(source, tmp_path / "fresh", start="2021-09"))[0])
+
+
+@pytest.mark.parametrize("scheduled", [False, True])
+def test_forecasts_are_scheduled_only_on_request(scheduled, tiny_source, tmp_path):
+    definitions = load(quick_settings(tiny_source, tmp_path, forecasts={"scheduled": scheduled}))
+    assets = {key.path[0] for key in definitions.resolve_job_def("monthly_update").asset_layer.selected_asset_keys}
+    assert {"raw_prices", "shap_values", "portfolio_report"} <= assets
+    assert ("fundamental_forecasts" in assets, "price_forecasts" in assets) == (scheduled, scheduled)

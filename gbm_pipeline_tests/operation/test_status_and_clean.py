@@ -1,0 +1,148 @@
+import os
+import subprocess
+import sys
+import threading
+
+import pytest
+from filelock import FileLock
+from typer.testing import CliRunner
+
+from gbm_pipeline import months
+from gbm_pipeline.clean import clean
+from gbm_pipeline.cli.app import app
+from gbm_pipeline.errors import GbmError
+from gbm_pipeline.graph.catalog import Catalog
+from gbm_pipeline.publish import publish
+from gbm_pipeline.results import Results
+from gbm_pipeline.sources.source import DemoSource
+from gbm_pipeline.status import asset_statuses
+from gbm_pipeline.store.record import entries
+from gbm_pipeline_tests.operation.helpers import (
+    FIRST,
+    LAST,
+    edit_prices,
+    environment,
+    quick_flags,
+    quick_settings,
+    wait_until,
+)
+from gbm_pipeline_tests.support import assert_same_tables, build_quickly
+
+HOUR = 3600
+ALL = months.span(FIRST, LAST)
+
+
+def printed(*arguments):
+    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False).stdout
+
+
+def states(settings):
+    return {status.asset: status.months for status in asset_statuses(Catalog(settings))}
+
+
+def files_in(folder):
+    return {path for path in folder.rglob("*") if path.is_file()}
+
+
+def age(folder):
+    for path in folder.rglob("*"):
+        os.utime(path, (0, 0))
+
+
+def test_status_and_clean_leave_an_empty_directory_alone(tmp_path):
+    assert "2013-01 to 2024-12 missing" in printed("status", "--data-dir", tmp_path)
+    assert printed("clean", "--data-dir", tmp_path) == "Nothing to free.\n"
+    assert not list(tmp_path.iterdir())
+
+
+def test_status_says_what_is_built_missing_and_stale(tiny_source, data_dir):
+    assert "Every month is up to date." in printed("status", "--data-dir", data_dir)
+    dearer = ["--data-dir", data_dir, "--set", "costs.spread_bps=20"]
+    assert "other settings: costs.spread_bps." in printed("status", *dearer)
+    found = states(quick_settings(tiny_source, data_dir, models=["ridge", "lightgbm"]))
+    assert (found["normalised_panel"], found["oos_predictions"]) == ({"built": ALL}, {"missing (lightgbm)": ALL})
+
+    next((data_dir / "manifests/normalised_panel").glob("*/2021-10.json")).unlink()
+    found = states(quick_settings(tiny_source, data_dir))
+    assert found["normalised_panel"]["missing"] == ["2021-10"]
+    assert found["oos_predictions"]["built"] == months.span(FIRST, "2021-09")
+    assert found["oos_predictions"]["stale: normalised_panel is not up to date"][0] == "2021-10"
+
+
+def test_status_notices_a_changed_source(source, tmp_path):
+    settings = quick_settings(source, tmp_path / "data")
+    build_quickly(settings, "raw_prices")
+    edit_prices(source, lambda prices: prices[1:])
+    assert states(settings)["raw_prices"] == {"stale: the source files changed": ALL}
+
+
+def test_status_imports_nothing_heavy(tmp_path):
+    command = [sys.executable, "-X", "importtime", "-m", "gbm_pipeline", "status", "--data-dir", tmp_path]
+    lines = subprocess.run(command, env=environment(), capture_output=True, text=True, check=True).stderr.splitlines()
+    assert not {line.rpartition("|")[2].strip() for line in lines} & {"dagster", "pandas", "pyarrow", "scipy", "duckdb"}
+
+
+def test_clean_deletes_only_what_it_made_and_nothing_needs(tiny_source, data_dir):
+    settings = quick_settings(tiny_source, data_dir)
+    waste = [f"objects/fits/{'a' * 24}.parquet", f"objects/fits/.{'b' * 32}.tmp", f"demo/{'c' * 24}/prices.parquet"]
+    precious = ["objects/fits/notes.txt", "demo/mine/prices.csv", f"live/raw/{'d' * 24}.gz", f"live/.{'e' * 32}.tmp"]
+    for name in waste + precious:
+        (data_dir / name).parent.mkdir(parents=True, exist_ok=True)
+        (data_dir / name).write_text("12345")
+    (data_dir / "writer.lock").touch()
+    age(data_dir)
+    before = files_in(data_dir)
+    assert "Would free 5 bytes: unreferenced files (1)." in printed("clean", "--data-dir", data_dir, "--dry-run")
+    assert files_in(data_dir) == before
+    clean(settings, HOUR)
+    assert before - files_in(data_dir) - {data_dir / "writer.lock"} == {data_dir / name for name in waste}
+
+
+def test_clean_keeps_the_demo_in_use(tmp_path):
+    settings = quick_settings("demo", tmp_path)
+    DemoSource(settings).path.mkdir(parents=True)
+    assert not clean(settings, 0).freed
+
+
+def test_clean_spares_a_recent_reader_and_always_the_record(tiny_source, data_dir, undisturbed, monkeypatch):
+    monkeypatch.setattr("gbm_pipeline.publish.write_report", lambda snapshot: None)
+    reader = Results.open(data_dir)
+    other = quick_settings(tiny_source, data_dir, portfolio={"quantiles": 3})
+    build_quickly(other)
+    age(data_dir)
+    publish(Catalog(other))
+    trials = files_in(data_dir / "trials")
+
+    assert clean(other, HOUR, other_settings=True).spared
+    assert_same_tables(reader, undisturbed, tables=["holdings", "portfolio_report"])
+
+    assert clean(other, 0).freed["unreferenced files"]
+    assert not reader.snapshot.files("portfolio_report")[0].exists()
+    first_book = Results(entries(data_dir, LAST)[0])
+    assert first_book.table("holdings").equals(undisturbed.table("holdings", first=LAST))
+    assert files_in(data_dir / "trials") == trials
+    assert build_quickly(other)[1] == {}
+
+
+def test_clean_keeps_other_settings_unless_asked(tiny_source, data_dir):
+    age(data_dir)
+    assert not clean(quick_settings(tiny_source, data_dir, portfolio={"quantiles": 3}), 0).freed
+
+
+def test_clean_stops_at_a_damaged_record(tiny_source, data_dir):
+    next((data_dir / "published").glob("*/*.json")).write_text("")
+    with pytest.raises(GbmError, match="is damaged"):
+        clean(quick_settings(tiny_source, data_dir), 0)
+
+
+def test_clean_waits_for_a_writer(tiny_source, data_dir, caplog):
+    uncommitted = data_dir / f"objects/fits/{'a' * 24}.parquet"
+    uncommitted.write_text("about to be committed")
+    cleaner = threading.Thread(target=clean, args=(quick_settings(tiny_source, data_dir), 0))
+    with FileLock(data_dir / "writer.lock"):
+        assert "A run is in progress." in printed("status", *quick_flags(tiny_source, data_dir))
+        cleaner.start()
+        wait_until(lambda: "Waiting for another run" in caplog.text)
+        assert uncommitted.exists()
+    cleaner.join()
+    assert not uncommitted.exists()
