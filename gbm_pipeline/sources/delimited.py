@@ -31,7 +31,8 @@ class DelimitedFile:
             lines = list(islice(iter(lambda: file.readline(MAX_LINE_CHARACTERS), ""), HEAD_LINES))
         if any(len(line) == MAX_LINE_CHARACTERS for line in lines):
             raise GbmError(f"{path} has a line longer than the limit of {MAX_LINE_CHARACTERS:,} characters")
-        self.separator = max(SEPARATORS, key=lambda separator: _lines_in_agreement(lines, separator))
+        unquoted = re.sub(r'"[^"\n]*"', "", "".join(lines)).splitlines()
+        self.separator = max(SEPARATORS, key=lambda separator: _lines_in_agreement(unquoted, separator))
         reader = csv.reader(lines, delimiter=self.separator, skipinitialspace=True)
         with self._explained():
             rows = [(reader.line_num, cells) for row in reader if any(cells := [cell.strip() for cell in row])]
@@ -139,7 +140,7 @@ class DelimitedFile:
 
 def _lines_in_agreement(lines: Sequence[str], separator: str) -> tuple[int, int]:
     """The true separator is in every row, the header too, and as often in each. Commas may be decimal marks."""
-    counts = [count for line in lines if (count := re.sub(r'"[^"]*"', "", line).count(separator))]
+    counts = [count for line in lines if (count := line.count(separator))]
     return max(((counts.count(count), count) for count in set(counts)), default=(0, 0))
 
 

@@ -60,11 +60,11 @@ def _read_long(file: TableFile, data: Data | None) -> pd.DataFrame:
         for at in locate(["name"], file.headings).get("name", []):
             if all(re.fullmatch(r"[A-Z.-]{0,6}", "".join(row[at : at + 1])) for row in file.head[file.first_row :]):
                 found.setdefault("ticker", at)
-    table = read_columns(file, found, data)
-    if "ticker" in table or table.empty:
-        names = tickers(table.pop("ticker") if "ticker" in table else table["date"], file.path)
+    table = dict(read_columns(file, found, data).items())
+    if "ticker" in table:
+        names = tickers(table.pop("ticker"), file.path)
     else:
-        names = pd.Categorical.from_codes(np.zeros(len(table), np.int8), [ticker_in_name(file.path)])
+        names = pd.Categorical.from_codes(np.zeros(len(table["date"]), np.int8), [ticker_in_name(file.path)])
     columns = {"ticker": names, "date": dates(table.pop("date"), file.path)}
     columns |= {name: _values(table.pop(name), file.path) for name in FIELDS if name in table}
     return pd.DataFrame(columns, copy=False)

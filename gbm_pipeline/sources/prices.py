@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -54,10 +55,11 @@ def read_prices(path: Path) -> pd.DataFrame:
 def load_prices(path: Path, data: Data | None = None, listed_splits: pd.DataFrame | None = None) -> Prices:
     noted: dict[str, set[str]] = defaultdict(set)
     files_of: dict[str, list[Path]] = defaultdict(list)
-    frames, own_splits = [], []
+    frames: list[dict[str, Any]] = []
+    own_splits = []
     for file in _price_files(path, noted):
         frame = read_price_file(file, data)
-        if frame is None or not any(frame[name].notna().any() for name in ("close", "adj_close") if name in frame):
+        if frame is None or not (_has(frame, "close") or _has(frame, "adj_close")):
             noted["empty"].add(file.name)
             continue
         names = _drop_unused_tickers(frame, file, noted)
@@ -69,15 +71,16 @@ def load_prices(path: Path, data: Data | None = None, listed_splits: pd.DataFram
         if "split" in frame:
             events = frame.loc[frame["split"].notna() & (frame["split"] != 0) & (frame["split"] != 1)]
             own_splits.append(checked_splits(events.rename(columns={"split": "ratio"}), file))
-        frames.append(frame[["ticker", "date", *(name for name in VALUES if name in frame)]])
+        frames.append({name: frame[name].array for name in ("ticker", "date", *VALUES) if name in frame})
+        del frame
     if not frames:
         raise GbmError(f"{path} holds no price, as after a failed download; fetch or export it again")
     splits = _all_splits(listed_splits, own_splits)
     all_known = listed_splits is not None or len(own_splits) == len(frames)
     if any("volume" in frame for frame in frames):
-        noted["no_volume"] = {name for f in frames if "volume" not in f for name in f["ticker"].cat.categories}
+        noted["no_volume"] = {name for f in frames if "volume" not in f for name in f["ticker"].categories}
     noted["spread"] = {name for name, files in files_of.items() if len(files) > 1}
-    rows = frames[0] if len(frames) == 1 else _in_order(_stacked(frames), files_of)
+    rows = pd.DataFrame(frames[0], copy=False) if len(frames) == 1 else _in_order(_stacked(frames), files_of)
     if splits is not None:
         refuse_inverted(rows, splits)
         if noted["no_adjusted"]:
@@ -122,17 +125,21 @@ def _drop_unused_tickers(frame: pd.DataFrame, file: Path, noted: dict[str, set[s
 
 def _check_dates(frame: pd.DataFrame, file: Path) -> None:
     refuse_blanks(frame, "date", "ticker", file)
-    for day in (frame["date"].min(), frame["date"].max()):
+    days = frame["date"].to_numpy()
+    for day in map(pd.Timestamp, (days.min(), days.max())):
         if not YEARS[0] < day.year <= YEARS[1]:
             raise GbmError(f"{file} has a price dated {day.date()}, which cannot be right; correct or remove it")
 
 
+def _has(frame: pd.DataFrame, name: str) -> bool:
+    return name in frame and not np.isnan(frame[name].to_numpy()).all()
+
+
 def _complete_closes(frame: pd.DataFrame, names: list[str], noted: dict[str, set[str]]) -> None:
-    has_close, has_adjusted = (name in frame and frame[name].notna().any() for name in ("close", "adj_close"))
-    if not has_close:
+    if not _has(frame, "close"):
         noted["no_close"].update(names)
         frame["close"] = frame["adj_close"]
-    elif not has_adjusted:
+    elif not _has(frame, "adj_close"):
         frame["adj_close"] = frame["close"]
         if "dividends" in frame and "split" in frame:
             noted["yfinance"].update(names)
@@ -144,11 +151,14 @@ def _complete_closes(frame: pd.DataFrame, names: list[str], noted: dict[str, set
             noted["no_splits"].update(() if "split" in frame else names)
 
 
-def _stacked(frames: list[pd.DataFrame]) -> pd.DataFrame:
+def _stacked(frames: list[dict[str, Any]]) -> pd.DataFrame:
+    """Empties `frames` column by column, so as not to hold every price twice."""
     columns = {"ticker": union_categoricals([frame["ticker"] for frame in frames], sort_categories=True)}
     for name in ("date", *VALUES):
         if any(name in frame for frame in frames):
-            columns[name] = np.concatenate([f.pop(name) if name in f else np.full(len(f), np.nan) for f in frames])
+            columns[name] = np.concatenate(
+                [f.pop(name) if name in f else np.full(len(f["ticker"]), np.nan) for f in frames]
+            )
     return pd.DataFrame(columns, copy=False)
 
 
@@ -158,9 +168,10 @@ def _in_order(frame: pd.DataFrame, files_of: Mapping[str, Sequence[Path]]) -> pd
     if np.all((code[1:] > code[:-1]) | ((code[1:] == code[:-1]) & (day[1:] > day[:-1]))):
         return frame
     # Small integers sort by radix, and need no wide key.
-    order = np.lexsort((_day_numbers(day), code))
+    order = np.lexsort((_day_numbers(day), code)).astype(np.min_scalar_type(len(code)))
     del code, day
-    frame = pd.DataFrame({name: frame.pop(name).array.take(order) for name in list(frame)}, copy=False)
+    frame = pd.DataFrame({name: frame.pop(name).values[order] for name in list(frame)}, copy=False)
+    del order
     code, day = frame["ticker"].array.codes, frame["date"].to_numpy()
     again = np.append(False, (code[1:] == code[:-1]) & (day[1:] == day[:-1]))
     if not again.any():

@@ -19,6 +19,7 @@ __all__ = ["dates", "numbers", "read_table", "tickers"]
 MAX_FILE_BYTES = 10_000_000_000
 MAX_ROWS = 500_000_000
 MAX_CELLS = 5_000_000_000
+LARGE_ROWS = 1_000_000
 HEADINGS_SHOWN = 12
 
 
@@ -105,8 +106,11 @@ def read_columns(
 ) -> pd.DataFrame:
     columns = {}
     with _explained(file.path):
-        for name, column in zip(positions, file.columns(list(positions.values()), short_rows), strict=True):
-            columns[name] = column.to_pandas(date_as_object=False, memory_pool=pa.system_memory_pool())
+        read = file.columns(list(positions.values()), short_rows)
+        for name in positions:
+            columns[name] = next(read).to_pandas(date_as_object=False, memory_pool=pa.system_memory_pool())
+            if len(columns[name]) > LARGE_ROWS:
+                pa.default_memory_pool().release_unused()
     frame = pd.DataFrame(columns, copy=False)
     frame.attrs["spelling"] = _spelling(file, data)
     return frame
