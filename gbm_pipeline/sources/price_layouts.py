@@ -151,7 +151,7 @@ def ticker_in_name(path: Path) -> str:
     if match := re.fullmatch(r"(?:ticker|symbol)=(.+)", path.parent.name, re.IGNORECASE):
         return canonical(unquote(match[1]))
     stem = re.sub(r"\s*\(\d+\)$", "", path.stem)
-    words = re.split(r"[_ ]+|-(?=[a-zA-Z]{4}|\d{4})", stem)
+    words = re.split(r"[_ ]+|-(?=[A-Z]?[a-z]{4}|\d{4})", stem)
     if stooq := re.fullmatch(r"(?:stooq_)?([a-z-]+)_us(_d)?", stem):
         words = [stooq[1]]
     elif len(words) > 1:

@@ -73,7 +73,7 @@ def read_table(
                     raise GbmError(f"{path} has two columns named {name!r}; remove or rename one")
                 found[name] = position
     if isinstance(file, DelimitedFile):
-        file.skip_units([found[name] for name in required])
+        file.skip_units([found[name] for name in required[:1]])
     return read_columns(file, found, data, short_rows)
 
 
