@@ -9,6 +9,7 @@ from gbm_pipeline.graph.table import Node
 from gbm_pipeline.graph.tables import TABLES
 from gbm_pipeline.months import Month
 from gbm_pipeline.store.files import digest_of, write_atomically, write_record
+from gbm_pipeline.store.manifests import Store
 from gbm_pipeline.store.record import put_on_record
 from gbm_pipeline.store.snapshot import NO_MODEL, POINTER, Snapshot
 
@@ -98,6 +99,13 @@ def _loses_results(active: Snapshot, new: Snapshot) -> bool:
 def report_is_current(root: Path) -> bool:
     report = root / REPORT
     return report.exists() and report.stat().st_mtime_ns >= (root / POINTER).stat().st_mtime_ns
+
+
+def refresh_report(snapshot: Snapshot) -> None:
+    """Write the report again, if `snapshot` is still the one that it shows."""
+    with Store(snapshot.root).writer_lock():
+        if snapshot.months("holdings") and Snapshot.open(snapshot.root).same_as(snapshot):
+            write_report(snapshot)
 
 
 def write_report(snapshot: Snapshot) -> None:

@@ -44,6 +44,10 @@ def show_summary(results: Results) -> None:
         ],
         f"Out of sample, {report['month'].min():%Y-%m} to {report['month'].max():%Y-%m}; baselines in brackets",
     )
+    show_verdict(results)
+
+
+def show_verdict(results: Results) -> None:
     verdict = results.verdict()
     for reason in verdict.reasons:
         say(reason)

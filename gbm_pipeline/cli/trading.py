@@ -79,7 +79,7 @@ def picks(
     table = book.trades(targets, held, prices, capital)
     if table["target_shares"].isna().any():
         say("Shares are left blank where the as-traded price is unknown.", "yellow", stderr=True)
-    title = f"{results.model()}'s book for {chosen}, on ${capital:,.0f}, to trade at the close after that month's last"
+    title = f"{results.model()}'s book for {chosen}, on ${capital:,.0f}, to trade at the next month's first close"
     if csv:
         say(title, stderr=True)
         rows = table.assign(month=f"{chosen}-01").itertuples(index=False)
@@ -122,9 +122,8 @@ def explain(
     found = book.explain(results, ticker, month=chosen)
     say(" | ".join(filter(None, [found.ticker, found.name, found.sector])), "bold")
     position = f"{found.weight:+.2%} of capital" if found.weight else "not held"
-    say(
-        f"{found.month}, {found.model}: score {found.score:+.4f}, rank {found.rank} of {found.scored_names}; {position}.\n"
-    )
+    standing = f"rank {found.rank} of {found.scored_names}"
+    say(f"{found.month}, {found.model}: score {found.score:+.4f}, {standing}; {position}.\n")
     rows = [
         [row.feature, f"{row.contribution:+.4f}", _size(row.value), number(row.percentile, ".0%"), row.description]
         for row in found.contributions.itertuples()

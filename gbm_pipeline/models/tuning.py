@@ -1,5 +1,6 @@
 """A search over rate, trees and depth, on purged folds inside one training window."""
 
+import time
 from dataclasses import replace
 from itertools import product
 from typing import Any
@@ -31,12 +32,13 @@ def search(data: TrainingSet, job: FitJob) -> list[dict[str, Any]]:
     trials: list[dict[str, Any]] = []
 
     def attempt(*values: float) -> float:
-        tuned, ics = dict(zip(TUNED, values, strict=True)), []
+        tuned, ics, started = dict(zip(TUNED, values, strict=True)), [], time.thread_time()
         for train, test in folds:
             learner = MODELS[job.model].learner(fit_on(data, train, replace(job, tuned=tuned)).saved, job.device)
             for rows in (data.rows(month, month) for month in test):
                 ics.append(rank_correlation(learner.predict(data.values[rows]), data.percentile[rows]))
         trials.append({"trial": len(trials), **tuned, "rank_ic": float(np.nan_to_num(ics).mean())})
+        trials[-1]["seconds"] = time.thread_time() - started
         return trials[-1]["rank_ic"]
 
     rate, trees, depth = (getattr(job.recipe, name) for name in TUNED)

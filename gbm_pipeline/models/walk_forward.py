@@ -1,5 +1,6 @@
 """One month's fit, and the scores that average the latest fits. Each task is independent, so they run in parallel."""
 
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -47,6 +48,7 @@ class Fit:
     selected: np.ndarray
     months: np.ndarray
     rows: int
+    seconds: float
 
 
 def fit_month(data: TrainingSet, job: FitJob) -> Fit | None:
@@ -58,12 +60,14 @@ def fit_month(data: TrainingSet, job: FitJob) -> Fit | None:
 
 def fit_on(data: TrainingSet, months: np.ndarray, job: FitJob) -> Fit:
     spec, rows = MODELS[job.model], data.rows(months[0], months[-1])
+    learner = spec.learner
+    started = time.thread_time()
     count, selected = rows.stop - rows.start, np.ones(len(data.names), bool)
     if job.settings.select and spec.fitted:
         selected = stable_features(data, months, job.settings.select_min_t)
         data, rows = data.keeping(rows, selected), slice(0, count)
-    saved, importance = spec.learner.fit(data, rows, job.options)
-    return Fit(saved, importance / (importance.sum() or 1), selected, months, count)
+    saved, importance = learner.fit(data, rows, job.options)
+    return Fit(saved, importance / (importance.sum() or 1), selected, months, count, time.thread_time() - started)
 
 
 @dataclass(frozen=True)

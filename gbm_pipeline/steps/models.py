@@ -50,7 +50,8 @@ def tuning_trials(context: StepContext, wanted: Sequence[Month]) -> Iterator[Par
     searches = context.workers.map(search, load_training_set(context, wanted), fit_jobs(context, januaries))
     for month in wanted:
         trials = next(searches) if month in januaries else None
-        yield Partition(month, pd.DataFrame(trials) if trials else None)
+        seconds = sum(trial["seconds"] for trial in trials or [])
+        yield Partition(month, pd.DataFrame(trials) if trials else None, {"fit_seconds": seconds})
 
 
 def fits(context: StepContext, wanted: Sequence[Month]) -> Iterator[Partition]:
@@ -64,6 +65,7 @@ def fits(context: StepContext, wanted: Sequence[Month]) -> Iterator[Partition]:
             "training_months": len(fit.months),
             "training_window": " to ".join(months.from_number(int(number)) for number in fit.months[[0, -1]]),
             "features_used": int(fit.selected.sum()),
+            "fit_seconds": fit.seconds,
         }
         rows = {"feature": data.names, "gain": fit.importance, "selected": fit.selected}
         yield Partition(month, rows, metadata, (fit.saved, suffix))

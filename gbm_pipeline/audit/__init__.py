@@ -1,0 +1,18 @@
+"""Tests of a user's own run: three that catch leaks, and two that report what to weigh."""
+
+from collections.abc import Iterator
+
+from gbm_pipeline.audit.findings import stability, survivorship, too_good_to_be_true
+from gbm_pipeline.audit.permutation import permutation
+from gbm_pipeline.audit.truncation import truncation
+from gbm_pipeline.results import Results
+from gbm_pipeline.results.audit import Finding
+
+
+def audit(results: Results, samples: int, permutations: int) -> Iterator[Finding]:
+    """Each test's finding, as soon as it is done."""
+    yield truncation(results, samples)
+    yield permutation(results, permutations)
+    yield too_good_to_be_true(results)
+    yield stability(results)
+    yield survivorship(results)

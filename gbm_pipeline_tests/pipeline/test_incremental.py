@@ -1,0 +1,108 @@
+"""Any order, range or worker count gives the same numbers, and only what is stale is redone."""
+
+import os
+import random
+from contextlib import closing
+
+import pandas as pd
+import pytest
+
+from gbm_pipeline import pipeline
+from gbm_pipeline.build import Build
+from gbm_pipeline.errors import GbmError
+from gbm_pipeline.graph.catalog import Catalog
+from gbm_pipeline.publish import take_snapshot
+from gbm_pipeline.results import Results
+from gbm_pipeline_tests.support import assert_same_tables, build_quickly, settings_for
+
+QUICK = {"models": ["lightgbm"], "start": "2021-09", "model": {"vintages": 3}}
+
+
+def redone(computed):
+    return {node.table for node, made in computed.items() if made}
+
+
+def test_month_by_month_in_any_order_on_one_thread_equals_one_range(small, small_source, tmp_path):
+    catalog = Catalog(settings_for(small_source, tmp_path, compute={"workers": 1}))
+    months = [month for month in catalog.months if month <= "2020-12"]
+    for asset in pipeline.upstream_assets(catalog, ["portfolio_report"]):
+        for month in random.Random(asset).sample(months, len(months)):
+            with closing(Build(catalog)) as build:
+                build.materialise(asset, [month])
+    assert_same_tables(small, Results(take_snapshot(catalog)), "2020-12")
+
+
+def test_start_never_changes_a_score(small, small_source, tmp_path):
+    late, _ = build_quickly(settings_for(small_source, tmp_path, start="2021-10", models=["ensemble"]))
+    for table in ("oos_predictions", "shap_values"):
+        pd.testing.assert_frame_equal(late.table(table), small.table(table, "ensemble", "2021-10"), check_exact=True)
+    assert [f"{month:%Y-%m}" for month in late.monthly()["month"]] == ["2021-11", "2021-12"]
+
+
+def test_a_second_run_refits_nothing(small):
+    outcome = pipeline.run(small.settings, activate=False)
+    assert outcome.computed == {}
+    assert outcome.snapshot.tables == small.snapshot.tables
+
+
+def test_a_changed_setting_redoes_just_what_depends_on_it(small_source, tmp_path):
+    first, _ = build_quickly(settings_for(small_source, tmp_path, **QUICK))
+    reports = {"portfolio_report", "baseline_report"}
+    scores = {"fits", "oos_predictions", "shap_values", "holdings", *reports}
+    for change, expected in [
+        ({"costs": {"spread_bps": 30}}, reports),
+        ({"portfolio": {"top_n": 4}}, {"holdings", *reports}),
+        ({"model": {"vintages": 3, "trees": 5}}, scores),
+        ({"universe": {"min_price": 20}}, {"factor_panel", "normalised_panel", *scores}),
+        ({"compute": {"workers": 1}}, set()),
+    ]:
+        assert redone(build_quickly(settings_for(small_source, tmp_path, **QUICK | change))[1]) == expected
+
+    again, computed = build_quickly(settings_for(small_source, tmp_path, **QUICK))
+    assert computed == {}
+    assert again.snapshot.tables == first.snapshot.tables
+
+
+def test_a_changed_price_redoes_its_month_and_later_ones_only(source_copy, tmp_path):
+    settings = settings_for(source_copy, tmp_path / "data", **QUICK)
+    build_quickly(settings)
+    os.utime(source_copy / "prices.parquet")
+    assert redone(build_quickly(settings)[1]) == {"raw_prices"}
+
+    prices = pd.read_parquet(source_copy / "prices.parquet")
+    prices.loc[prices.index[prices["date"].astype(str) == "2021-11-30"][:5], "adj_close"] *= 1.2
+    prices.to_parquet(source_copy / "prices.parquet", index=False)
+    results, computed = build_quickly(settings)
+    assert {month for node, made in computed.items() if node.table != "raw_prices" for month in made} == {
+        "2021-11",
+        "2021-12",
+    }
+    assert_same_tables(results, build_quickly(settings_for(source_copy, tmp_path / "fresh", **QUICK))[0])
+
+
+def test_a_missing_upstream_month_is_an_error_with_the_command_that_fills_it(small_source, tmp_path):
+    build = Build(Catalog(settings_for(small_source, tmp_path)))
+    with pytest.raises(GbmError, match=r"needs raw_prices for 2020-03 \(missing\).*2018-09-01\.\.\.2020-03-01"):
+        build.materialise("listings", ["2020-03"])
+
+
+def test_warm_up_months_are_empty_and_the_newest_month_is_scored(small):
+    assert small.snapshot.months("factor_panel")[0] == "2019-09"
+    assert (small.scored_months[0], small.scored_months[-1]) == ("2020-09", "2021-12")
+    assert f"{small.monthly()['month'].min():%Y-%m}" == "2020-10"
+
+
+def test_an_unfinished_month_is_no_partition(source_copy, tmp_path):
+    prices = pd.read_parquet(source_copy / "prices.parquet")
+    prices[prices["date"].astype(str) < "2021-12-31"].to_parquet(source_copy / "prices.parquet", index=False)
+    assert Catalog(settings_for(source_copy, tmp_path)).months[-1] == "2021-11"
+
+
+def test_a_hold_out_hides_returns_but_not_scores(small):
+    hidden = small.settings.model_copy(
+        update={"evaluation": small.settings.evaluation.model_copy(update={"holdout": "2021-07"})}
+    )
+    results = Results(take_snapshot(Catalog(hidden)))
+    assert results.scored_months[-1] == "2021-12"
+    for frame in (results.table("portfolio_report"), results.table("baseline_report"), results.what_if(hidden)):
+        assert f"{frame['month'].max():%Y-%m}" == "2021-06"

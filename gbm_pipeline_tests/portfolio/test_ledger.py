@@ -1,0 +1,55 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from gbm_pipeline_tests.support import build_quickly, settings_for
+
+CAPITAL, SPREAD, IMPACT, BORROW, DELISTING = 5e6, 0.0012, 0.7, 0.02, -0.25
+
+
+def test_the_report_matches_a_ledger_kept_in_shares_and_cash(source_copy, small, tmp_path):
+    """Daily bookkeeping from the vendor's prices: drift, next-day fills, a delisting on each leg, and all costs."""
+    book = small.table("holdings", "ridge", "2021-06", "2021-06").sort_values("weight")["ticker"]
+    prices = pd.read_parquet(source_copy / "prices.parquet").astype({"date": "datetime64[ns]"})
+    prices = prices[~(prices["ticker"].isin(book.iloc[[0, -1]]) & (prices["date"] > "2021-07-14"))]
+    prices.to_parquet(source_copy / "prices.parquet", index=False)
+    costs = {"spread_bps": SPREAD * 1e4, "impact": IMPACT, "borrow_bps": BORROW * 1e4, "capital": CAPITAL}
+    universe = {"delisting_return": DELISTING}
+    results, _ = build_quickly(settings_for(source_copy, tmp_path, models=["ridge"], costs=costs, universe=universe))
+    report = results.monthly().set_index("month")
+    targets = results.table("holdings").pivot(index="month", columns="ticker", values="weight")
+
+    wide = prices.pivot(index="date", columns="ticker")
+    levels, dollars = wide["adj_close"], wide["close"] * wide["volume"]
+    marks = levels.ffill().where(levels.notna(), levels.ffill() * (1 + DELISTING))
+    shares, cash = pd.Series(0.0, levels.columns), 1.0
+    for month in report.index:
+        before, days = f"{month - pd.DateOffset(months=1):%Y-%m}", marks.loc[f"{month:%Y-%m}"]
+        opening = cash + (shares * marks.loc[before].iloc[-1]).sum()
+        fill = days.iloc[0]
+        wanted = targets.loc[f"{before}-01"].reindex(levels.columns).fillna(0) * (cash + (shares * fill).sum())
+        traded = (wanted - shares * fill).abs() / opening
+        cash -= (wanted - shares * fill).sum()
+        shares = (wanted / fill).fillna(0)
+        gross = (cash + (shares * days.iloc[-1]).sum()) / opening - 1
+        impact = IMPACT * levels.pct_change().loc[before].std() * (traded * CAPITAL / dollars.loc[before].mean()) ** 0.5
+        paid = traded.sum() * SPREAD + (traded * impact).sum() - wanted.clip(upper=0).sum() / opening * BORROW / 12
+        gone = levels.loc[f"{month:%Y-%m}"].tail(5).isna().all()
+        cash += (shares * days.iloc[-1])[gone].sum()
+        shares[gone] = 0
+
+        found = report.loc[month, ["gross_return", "turnover", "net_return"]].to_numpy(float)
+        np.testing.assert_allclose(found, [gross, traded.sum(), gross - paid], rtol=0, atol=1e-10, err_msg=str(month))
+    assert len(report) == 15
+    assert report.loc["2021-07-01", "stopped_names"] == 2
+
+
+def test_what_if_under_the_same_settings_is_the_stored_report(small):
+    pd.testing.assert_frame_equal(small.what_if(small.settings), small.monthly().drop(columns="model"))
+
+
+def test_a_baseline_is_the_same_as_running_it_as_a_model(small, small_source, tmp_path):
+    results, _ = build_quickly(settings_for(small_source, tmp_path, models=list(small.baselines())))
+    for name, rows in small.baselines().items():
+        for column in ("rank_ic", "net_return"):
+            assert list(results.monthly(name)[column]) == pytest.approx(list(rows[column]))
