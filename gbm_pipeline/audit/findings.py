@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from gbm_pipeline.arrays import centred_rank, correlation, month_numbers, month_slices
-from gbm_pipeline.models.data import forward_returns
+from gbm_pipeline.models.labels import forward_returns
 from gbm_pipeline.portfolio.statistics import regress
 from gbm_pipeline.portfolio.summary import summarise
 from gbm_pipeline.results import Results, limits

@@ -8,7 +8,8 @@ import numpy as np
 from gbm_pipeline import months
 from gbm_pipeline.arrays import month_slices, rank_correlation
 from gbm_pipeline.models.catalogue import MODELS
-from gbm_pipeline.models.data import TrainingSet, training_set
+from gbm_pipeline.models.data import TrainingSet
+from gbm_pipeline.models.labels import panel_columns, training_set
 from gbm_pipeline.models.recipes import recipe_for
 from gbm_pipeline.models.walk_forward import FitJob, fit_month
 from gbm_pipeline.results import Results
@@ -37,10 +38,13 @@ def permutation(results: Results, permutations: int = 39) -> Finding:
     model = (MODELS[fitted[0]].members or fitted[:1])[-1]
     names = [name for name in results.snapshot.columns["shap_values"] if name not in NOT_FEATURES]
     panel, returns = (
-        results.table(table, last=results.last_judged, columns=["month", "ticker", *columns], categories=["ticker"])
-        for table, columns in (("normalised_panel", ["sector", *names]), ("monthly_returns", ["total_return"]))
+        results.table(table, last=results.last_judged, columns=columns, categories=["ticker"])
+        for table, columns in (
+            ("normalised_panel", panel_columns(names)),
+            ("monthly_returns", ["month", "ticker", "total_return"]),
+        )
     )
-    data = training_set(panel, returns, names, settings.model, recipe_for(settings.model, model).target)
+    data = training_set(panel, returns, names, recipe_for(settings.model, model), settings.model.horizon)
     judged = [number for number in map(months.number, results.scored_months) if number in data.month]
     if not judged:
         return Finding("Permutation", "pass", "No scored month has a label yet, so there is nothing to test.")

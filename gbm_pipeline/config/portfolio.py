@@ -32,9 +32,9 @@ class Portfolio(Section):
     sector_neutral: bool = Field(False, description="Pick within sectors; long-short nets each sector to zero.")
     beta_neutral: bool = Field(False, description="Tilt the weights until the book's beta is zero.")
     exit_band: float = Field(
-        3.0, ge=1, le=50, description="A held name stays while within this multiple of the leg's size; 1 is no band."
+        4.0, ge=1, le=50, description="A held name stays while within this multiple of the leg's size; 1 is no band."
     )
-    smoothing: float = Field(0.5, ge=0, lt=1, description="Weight on last month's smoothed score rank; 0 is none.")
+    smoothing: float = Field(0.2, ge=0, lt=1, description="Weight on last month's smoothed score rank; 0 is none.")
     gates: tuple[Gate, ...] = Field((), description="Macro rules that scale the book.")
 
     @model_validator(mode="after")

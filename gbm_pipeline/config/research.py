@@ -14,7 +14,7 @@ class FeatureTable(Section):
 
 
 class Features(Section):
-    sets: Names = Field(("core",), description="Feature sets that the models learn from.")
+    sets: Names = Field(("core", "anomalies"), description="Feature sets that the models learn from.")
     tables: tuple[FeatureTable, ...] = Field((), description="Your own values, joined as of the date known.")
     functions: Names = Field((), description="Your own factors, each as `file.py:function`.")
 
@@ -24,7 +24,10 @@ class Model(Section):
 
     recipe: Literal["vintages", "classic"] = Field("vintages", description="The starting point for all below.")
     target: Literal["rank", "raw", "standardised"] | None = Field(None, description="Form of the return to learn.")
-    sector_neutral: bool = Field(False, description="Learn the return over the sector's mean.")
+    sector_neutral: bool | None = Field(None, description="Learn the return over the sector's mean.")
+    volatility_neutral: float | None = Field(
+        None, ge=0, le=1, description="Share taken out of what volatility explains of each month's labels."
+    )
     horizon: Literal[1, 3, 6, 12] = Field(1, description="Months of return in the label.")
     window: int | None = Field(None, ge=12, description="Labelled months in a rolling window; expanding if unset.")
     min_months: int = Field(12, ge=3, description="Labelled months needed before the first fit.")

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 
 from gbm_pipeline.errors import GbmError, unknown
-from gbm_pipeline.factors import accounting, cta, forecast, macro, momentum, risk, technical
+from gbm_pipeline.factors import accounting, anomalies, cta, forecast, macro, momentum, risk, technical
 from gbm_pipeline.factors.factor import Factor
 from gbm_pipeline.factors.risk import RISK_INPUTS
 
@@ -11,6 +11,8 @@ __all__ = ["RISK_INPUTS", "SETS", "factors_in", "table_factor"]
 
 SETS: dict[str, Callable[[Sequence[str]], list[Factor]]] = {
     "core": lambda macro_series: [*accounting.CORE, *momentum.CORE, *risk.CORE, accounting.size],
+    "anomalies": lambda macro_series: [*anomalies.ANOMALIES, *accounting.ANOMALIES],
+    "extras": lambda macro_series: anomalies.EXTRAS,
     "cta": lambda macro_series: cta.CTA,
     "technical": lambda macro_series: technical.TECHNICAL,
     "macro": macro.regime_factors,

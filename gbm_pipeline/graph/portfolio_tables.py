@@ -61,11 +61,13 @@ TABLES = [
         columns=lambda scope: {"model": "text", **floats(*IC_COLUMNS, *BOOK_COLUMNS)},
         code=["portfolio", "models"],
         inputs=lambda scope: [
-            _since_inception(scope, "oos_predictions", scope.settings.headline, lag=1),
-            _since_inception(scope, "normalised_panel", lag=1),
+            Input("normalised_panel", back=ALL_HISTORY, lag=1),
             *_market_inputs(scope, back=ALL_HISTORY),
         ],
-        settings=_report_settings,
+        settings=lambda scope: [
+            _report_settings(scope),
+            scope.settings.model.model_dump(include={"min_months", "horizon", "seed"}),
+        ],
         part_of="portfolio_report",
     ),
     Table(

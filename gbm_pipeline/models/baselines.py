@@ -5,11 +5,17 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from gbm_pipeline.arrays import month_slices
+from gbm_pipeline.arrays import month_numbers, month_slices
 from gbm_pipeline.config.research import Model
 from gbm_pipeline.models.catalogue import MODELS
 from gbm_pipeline.models.data import Features, TrainingSet
 from gbm_pipeline.models.walk_forward import FitJob
+
+
+def scorable(panel: pd.DataFrame, settings: Model) -> np.ndarray:
+    """Which rows come after enough labelled months for a fit. Baselines are judged on those alone, like the models."""
+    month = month_numbers(panel["month"])
+    return np.searchsorted(np.unique(month), month - settings.horizon, side="right") >= settings.min_months
 
 
 def baseline_scores(panel: pd.DataFrame, model: str, names: Sequence[str], settings: Model) -> np.ndarray:

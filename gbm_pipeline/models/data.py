@@ -10,10 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
-from gbm_pipeline import months
-from gbm_pipeline.arrays import centred_rank, group_mean, month_numbers, month_slices, monthly_matrices, positions
-from gbm_pipeline.config.research import Model
-from gbm_pipeline.factors.normalise import winsorise
+from gbm_pipeline.arrays import month_numbers
 
 NEUTRAL = 0.5
 """What a model sees for a missing factor. It cannot then learn from who is missing, which survivors' data betrays."""
@@ -79,48 +76,6 @@ class TrainingSet(Features):
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_cache": {}}
-
-
-def forward_returns(panel: pd.DataFrame, returns: pd.DataFrame, horizon: int) -> np.ndarray:
-    """For each panel row, the return over the next `horizon` months; NaN where `returns` does not reach that far.
-
-    A name that stops trading keeps what it had earned.
-    """
-    month, earned = month_numbers(panel["month"]), month_numbers(returns["month"])
-    if len(month) == 0 or len(earned) == 0:
-        return np.full(len(month), np.nan)
-    first, last = min(month.min(), earned.min()), max(month.max(), earned.max()) + horizon
-    tickers = pd.Index(panel["ticker"].unique().astype(str))
-    span = months.from_number(first), months.from_number(last)
-    matrices = monthly_matrices(returns.assign(listed=1.0), ["total_return", "listed"], *span, tickers)
-    growth = np.where(np.isnan(matrices["listed"]), 1, 1 + matrices["total_return"])
-    growth[earned.max() + 1 - first :] = np.nan
-    column = positions(panel["ticker"], tickers)
-    return np.prod([growth[month - first + ahead, column] for ahead in range(1, horizon + 1)], axis=0) - 1
-
-
-def training_set(
-    panel: pd.DataFrame, returns: pd.DataFrame, names: Sequence[str], settings: Model, target: str
-) -> TrainingSet:
-    """From rows of `normalised_panel` and `monthly_returns`."""
-    forward = forward_returns(panel, returns, settings.horizon)
-    labelled = ~np.isnan(forward)
-    features, forward = Features.from_panel(panel, names), forward[labelled]
-    month = features.month[labelled]
-    sector = panel["sector"].factorize()[0][labelled] + 1
-    label, percentile = np.empty((2, len(forward)), np.float32)
-    for rows in month_slices(month).values():
-        earned = forward[rows] - group_mean(forward[rows], sector[rows]) if settings.sector_neutral else forward[rows]
-        ranks = centred_rank(earned)
-        label[rows] = ranks if target == "rank" else earned if target == "raw" else _standardised(earned)
-        percentile[rows] = ranks + 0.5
-    values = features.values if labelled.all() else features.values[labelled]
-    return TrainingSet(features.names, values, month, label, percentile, settings.horizon)
-
-
-def _standardised(returns: np.ndarray) -> np.ndarray:
-    clipped = winsorise(returns)
-    return (clipped - clipped.mean()) / (clipped.std() or 1)
 
 
 def bin_centres(bins: int, features: int) -> np.ndarray:

@@ -20,10 +20,26 @@ class Recipe:
     extra_trees: bool
     l2: float
     sample_features_per_node: bool = False
+    sector_neutral: bool = False
+    volatility_neutral: float = 0.0
 
 
 RECIPES = {
-    "vintages": Recipe("rank", 12, 20, 4, 0.25, 32, 200, 0.7, 1.0, extra_trees=True, l2=0.0),
+    "vintages": Recipe(
+        "rank",
+        12,
+        20,
+        4,
+        0.25,
+        32,
+        200,
+        0.7,
+        1.0,
+        extra_trees=True,
+        l2=0.0,
+        sector_neutral=True,
+        volatility_neutral=0.5,
+    ),
     "classic": Recipe("raw", 1, 300, 4, 0.05, 255, 20, 0.7, 0.8, extra_trees=False, l2=1.0),
 }
 XGBOOST_CHANGES: dict[str, dict[str, Any]] = {

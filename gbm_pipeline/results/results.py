@@ -18,6 +18,7 @@ from gbm_pipeline.portfolio.backtest import backtest
 from gbm_pipeline.portfolio.breakdown import ic_by_period, ic_by_segment
 from gbm_pipeline.portfolio.columns import DECAY_MONTHS
 from gbm_pipeline.portfolio.market import PANEL_COLUMNS, RETURN_COLUMNS, Market
+from gbm_pipeline.portfolio.signal import spreads_and_decay
 from gbm_pipeline.portfolio.statistics import estimate
 from gbm_pipeline.portfolio.summary import Difference, Summary, against_baselines, factor_regression, summarise
 from gbm_pipeline.portfolio.verdict import Verdict, judge
@@ -125,7 +126,9 @@ class Results:
 
     def decay(self, model: str | None = None) -> pd.DataFrame:
         """The mean rank IC of a score against the return of the single month that many months ahead."""
-        report = self.monthly(model)
+        report = self._report("portfolio_report", self.model(model))
+        if report.empty:  # After `gbm train` there are scores alone.
+            report = pd.DataFrame(spreads_and_decay(self.score_matrix(model), self.market))
         ics = [{"months_ahead": lag, **vars(estimate(report[f"ic_lag_{lag}"].to_numpy()))} for lag in DECAY_MONTHS]
         return pd.DataFrame(ics).rename(columns={"value": "rank_ic"})
 

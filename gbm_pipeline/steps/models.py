@@ -10,7 +10,8 @@ from gbm_pipeline import months
 from gbm_pipeline.arrays import month_numbers, month_slices
 from gbm_pipeline.graph.features import explained_factors, feature_names
 from gbm_pipeline.models.catalogue import MODELS
-from gbm_pipeline.models.data import Features, TrainingSet, training_set
+from gbm_pipeline.models.data import Features, TrainingSet
+from gbm_pipeline.models.labels import panel_columns, training_set
 from gbm_pipeline.models.recipes import recipe_for
 from gbm_pipeline.models.tuning import TUNED, search
 from gbm_pipeline.models.walk_forward import FitJob, average_vintages, fit_month
@@ -25,14 +26,14 @@ Output = tuple[Month, Any, np.ndarray | None, dict[str, Any]]
 
 def load_training_set(context: StepContext, wanted: Sequence[Month]) -> TrainingSet:
     names, settings = feature_names(context.scope, context.model), context.settings.model
-    target = recipe_for(settings, context.model).target
+    recipe = recipe_for(settings, context.model)
 
     def load() -> TrainingSet:
-        panel = context.read("normalised_panel", wanted, ["month", "ticker", "sector", *names], categories=["ticker"])
+        panel = context.read("normalised_panel", wanted, panel_columns(names), categories=["ticker"])
         returns = context.read("monthly_returns", wanted, ["month", "ticker", "total_return"], categories=["ticker"])
-        return training_set(panel, returns, names, settings, target)
+        return training_set(panel, returns, names, recipe, settings.horizon)
 
-    return context.shared("training set", (names, target, wanted[-1]), load)
+    return context.shared("training set", (names, wanted[-1]), load)
 
 
 def fit_jobs(context: StepContext, wanted: Sequence[Month]) -> list[FitJob]:

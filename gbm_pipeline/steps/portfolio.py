@@ -7,7 +7,7 @@ import pandas as pd
 
 from gbm_pipeline import months
 from gbm_pipeline.graph.features import feature_names
-from gbm_pipeline.models.baselines import baseline_scores
+from gbm_pipeline.models.baselines import baseline_scores, scorable
 from gbm_pipeline.models.catalogue import BASELINES
 from gbm_pipeline.months import Month
 from gbm_pipeline.portfolio.backtest import backtest
@@ -19,7 +19,8 @@ PLOTTED = ("rank_ic", "gross_return", "net_return", "turnover")
 
 
 def _market(context: StepContext, wanted: Sequence[Month], with_returns: bool = True) -> Market:
-    first = min([wanted[0], *context.manifests("oos_predictions", wanted)])
+    earliest = "oos_predictions" if context.node.model else "factor_panel"
+    first = min([wanted[0], *context.manifests(earliest, wanted)])
 
     def read(table: str, columns: Sequence[str]) -> pd.DataFrame:
         return context.read(table, wanted, ["month", "ticker", *columns], categories=["ticker"])
@@ -48,13 +49,13 @@ def holdings(context: StepContext, wanted: Sequence[Month]) -> Iterator[Partitio
 
 def baseline_report(context: StepContext, wanted: Sequence[Month]) -> Iterator[Partition]:
     market = _market(context, wanted)
-    scored = ~np.isnan(_matrix(context, wanted, market, "oos_predictions", "score"))
     names = {model: feature_names(context.scope, model) for model in BASELINES}
     panel = context.read("normalised_panel", wanted, ["month", "ticker", *names["composite"]], categories=["ticker"])
+    panel = panel[scorable(panel, context.settings.model) & (panel["month"] >= market.months[0])]
     reports = []
     for model in BASELINES:
         scores = baseline_scores(panel, model, names[model], context.settings.model)
-        matrix = np.where(scored, market.matrix(panel[["month", "ticker"]].assign(score=scores), "score"), np.nan)
+        matrix = market.matrix(panel[["month", "ticker"]].assign(score=scores), "score")
         reports.append(backtest(matrix, market, context.settings, full=False).assign(model=model))
     for month, rows in by_month(pd.concat(reports), wanted):
         yield Partition(month, rows)

@@ -16,7 +16,7 @@ from gbm_pipeline.factors.registry import factors_in
 from gbm_pipeline.sources.demo import write_demo
 from gbm_pipeline_tests.support import build_quickly, settings_for
 
-SETS = ["core", "cta", "technical", "macro", "anomalies"]
+SETS = ["core", "cta", "technical", "macro", "anomalies", "extras"]
 MONTH = "2021-12"
 
 
@@ -130,6 +130,47 @@ def test_technical(given_data):
     }
     assert set(expected) == names_of("technical")
     check(data, expected, rtol=1e-6)
+
+
+def test_anomalies_and_extras(given_data):
+    data, filed, year = given_data, given_data.filed, given_data.returns.tail(252)
+    market = year.mean(axis=1)
+    lines = {ticker: sm.OLS(year[ticker], sm.add_constant(market), missing="drop").fit() for ticker in year}
+    beta = pd.Series({ticker: line.params.iloc[1] for ticker, line in lines.items()})
+    residual = (year - np.outer(market, beta)) / [line.mse_resid**0.5 for line in lines.values()]
+    earned = (1 + data.returns.fillna(0)).resample("ME").prod().where(data.monthly.notna()) - 1
+    ranks = (earned.rank(axis=1) - 0.5).div(earned.count(axis=1), axis=0) - 0.5
+    relative = data.shares.tail(252) / data.shares.tail(252).mean()
+    busy = relative.div(relative.median(axis=1), axis=0)
+    month = year.tail(21)
+
+    def record(rows):
+        return rows.sum() / rows.count() ** 0.5
+
+    def reversal(days):
+        own = residual.tail(days).sum()
+        return own.groupby(data.panel["sector"]).transform("mean") - own
+
+    expected = {
+        "residual_reversal_5d": reversal(5),
+        "residual_reversal_21d": reversal(21),
+        "lottery": month.apply(lambda days: days.nlargest(5).mean() / days.std(ddof=0)),
+        "same_month_return": record(ranks[ranks.index.month == 1]),
+        "same_quarter_month_return": record(ranks[ranks.index.month.isin([1, 4, 7, 10])].tail(12)),
+        "announcement_volume": busy[np.arange(252) % 63 < 21].sum() / busy.sum(),
+        "steady_momentum": record(ranks.iloc[-12:-1]),
+        "mom_12_6": data.monthly.iloc[-7] / data.monthly.iloc[-13] - 1,
+        "earnings_surprise": filed["net_income_change"] / filed["total_assets"],
+        "revenue_surprise": filed["revenue_change"] / filed["revenue_ttm"],
+        "net_issuance": np.log(filed["shares"] / filed["shares_year_ago"]),
+        "cash_flow_yield": filed["operating_cash_flow_ttm"] / data.panel["market_cap"],
+        "beta": beta,
+        "residual_momentum": residual.head(231).sum(),
+        "max_daily_return": month.max(),
+        "illiquidity": (data.returns.abs() / data.dollars * 1e9).tail(63).mean(),
+    }
+    assert set(expected) == names_of("anomalies") | names_of("extras")
+    check(data, expected)
 
 
 def test_macro_features_lag_a_day_and_are_scaled_on_their_own_past(given_data):

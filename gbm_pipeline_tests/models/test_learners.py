@@ -7,13 +7,15 @@ import pytest
 import shap
 import xgboost
 from scipy.stats import spearmanr
-from sklearn.linear_model import Ridge
+from sklearn.linear_model import LinearRegression, Ridge
 
 from gbm_pipeline.config.research import Model
 from gbm_pipeline.graph.catalog import Catalog
 from gbm_pipeline.graph.table import Node
 from gbm_pipeline.models.catalogue import MODELS
-from gbm_pipeline.models.data import TrainingSet, training_set
+from gbm_pipeline.models.data import TrainingSet
+from gbm_pipeline.models.labels import training_set
+from gbm_pipeline.models.recipes import recipe_for
 from gbm_pipeline.models.selection import stable_features
 from gbm_pipeline.models.tuning import purged_folds, search
 from gbm_pipeline.models.walk_forward import FitJob, fit_month
@@ -104,22 +106,31 @@ def test_thirty_stocks_get_distinct_scores(data):
         assert len(set(fitted(few, model).predict(data.values[-30:]))) > 25
 
 
+def winsorised(series):
+    return series.clip(series.mean() - 3 * series.std(), series.mean() + 3 * series.std())
+
+
 @pytest.mark.parametrize("horizon", [1, 3])
 @pytest.mark.parametrize("target", ["raw", "rank", "standardised"])
 def test_labels_are_the_coming_months_returns(small, horizon, target):
     panel, returns = small.table("normalised_panel"), small.table("monthly_returns")
-    found = training_set(panel, returns, ["mom_3m"], Model(horizon=horizon, sector_neutral=True), target)
+    panel["sector"] = panel["sector"].replace({"Energy": "Materials", "Consumer": "Materials"})
+    found = training_set(panel, returns, ["mom_3m"], recipe_for(Model(target=target), "ridge"), horizon)
     growth = 1 + returns.pivot(index="month", columns="ticker", values="total_return").fillna(0)
     rows = panel[panel["month"] == "2021-02-01"]
     forward = (growth.loc["2021-03-01":].head(horizon).prod() - 1)[rows["ticker"]].reset_index(drop=True)
-    over = forward - forward.groupby(rows["sector"].to_numpy()).transform("mean")
-    clipped = over.clip(over.mean() - 3 * over.std(), over.mean() + 3 * over.std())
+    sector = rows["sector"].where(rows["sector"].map(rows["sector"].value_counts()) >= 10, "pooled").to_numpy()
+    assert {"Materials", "pooled"} <= set(sector)
+    over = forward - winsorised(forward).groupby(sector).transform("mean")
+    clipped = winsorised(over)
     expected = {
         "raw": over,
         "rank": (over.rank() - 0.5) / len(over) - 0.5,
         "standardised": (clipped - clipped.mean()) / clipped.std(ddof=0),
     }
-    np.testing.assert_allclose(found.label[found.rows(613, 613)], expected[target], atol=1e-6)
+    volatility = rows[["realized_vol", "idio_vol"]]
+    explained = LinearRegression().fit(volatility, expected[target]).predict(volatility) - expected[target].mean()
+    np.testing.assert_allclose(found.label[found.rows(613, 613)], expected[target] - explained / 2, atol=1e-6)
     assert found.month.max() == 623 - horizon
 
 

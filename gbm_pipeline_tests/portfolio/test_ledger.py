@@ -51,5 +51,6 @@ def test_what_if_under_the_same_settings_is_the_stored_report(small):
 def test_a_baseline_is_the_same_as_running_it_as_a_model(small, small_source, tmp_path):
     results, _ = build_quickly(settings_for(small_source, tmp_path, models=list(small.baselines())))
     for name, rows in small.baselines().items():
+        assert list(rows["scored_names"]) == list(small.monthly()["scored_names"])
         for column in ("rank_ic", "net_return"):
             assert list(results.monthly(name)[column]) == pytest.approx(list(rows[column]))
