@@ -14,11 +14,21 @@ Columns = dict[str, np.ndarray]
 NEXT_SEASON = [3, 7, 11]
 """The lags that are the forecast quarter in earlier years."""
 LAST_SEASON = [4, 8, 12]
+LAST_TWO = [4, 5, 8, 9]
+"""The last two quarters in earlier years."""
 MACRO_DAYS = 91
+USUAL_REACH = 0.05
 
 
 def log(values: np.ndarray) -> np.ndarray:
     return np.log(np.where(values > 0, values, np.nan))
+
+
+def _usual(steps: np.ndarray) -> np.ndarray:
+    """The mean, with a merger's or a lockdown's step pulled in to the median. Zero breaks a tie between two."""
+    tie_break = np.where((~np.isnan(steps)).sum(1) == 2, 0, np.nan)
+    centre = median(np.column_stack([steps, tie_break]))[:, None]
+    return np.nan_to_num(mean(steps.clip(centre - USUAL_REACH, centre + USUAL_REACH)))
 
 
 def revenue_features(quarters: Quarters) -> tuple[np.ndarray, Columns]:
@@ -28,8 +38,8 @@ def revenue_features(quarters: Quarters) -> tuple[np.ndarray, Columns]:
     as_first_filed = sales[:, :9] - sales[:, 4:]
     growth = first_known((sales - log(quarters.lags("revenue_year_ago")))[:, :9], as_first_filed)
     steps = sales[:, :-1] - sales[:, 1:]
-    usual_step = np.nan_to_num(mean(median(steps[:, NEXT_SEASON]), mean(steps[:, NEXT_SEASON])))
-    baseline = sales[:, 0] + usual_step
+    usual_step = _usual(steps[:, NEXT_SEASON])
+    baseline = np.minimum(sales[:, 0] + usual_step, np.fmax.reduce(sales[:, :5], 1) + np.log(2))
     days = quarters.lags(day_numbers(rows["period_end"]) - day_numbers(rows["period_start"]))
     ends_year = quarters.lags(rows["form"].str.startswith("10-K").to_numpy(float))
     return np.exp(baseline), {
@@ -60,21 +70,28 @@ def revenue_features(quarters: Quarters) -> tuple[np.ndarray, Columns]:
     }
 
 
+def _season(margin: np.ndarray) -> np.ndarray:
+    return mean(median(margin[:, NEXT_SEASON]), mean(margin[:, NEXT_SEASON]), margin[:, 3])
+
+
 def margin_features(quarters: Quarters, target: str, revenue: np.ndarray) -> tuple[np.ndarray, Columns, Columns]:
     """The baseline, which is the `revenue` baseline times a usual margin; other guesses in dollars; and ratios."""
     history, sales = quarters.lags(target), quarters.lags("revenue")
-    margin, net, gross, capex = (
-        ratio(quarters.lags(name), sales) for name in (target, "net_income", "gross_profit", "capital_expenditure")
-    )
-    season = median(margin[:, NEXT_SEASON])
-    season = mean(season, season, margin[:, 3])
+    others = ("net_income", "gross_profit", "operating_income", "operating_cash_flow", "capital_expenditure")
+    margin, net, gross, operating, cash, capex = (ratio(quarters.lags(name), sales) for name in (target, *others))
+    season, accrued = _season(margin), net - cash
     trend, recent = median(margin[:, :4] - margin[:, 4:8]), median(margin[:, :4])
+    level, swing = mean(mean(margin[:, :4]), mean(margin[:, :8])), season - mean(margin[:, :12])
+    next_capex = mean(mean(capex[:, :4]), mean(capex[:, :2]) + mean(capex[:, NEXT_SEASON]) - mean(capex[:, LAST_TWO]))
+    by_parts = _season(cash) + np.nan_to_num(median(net[:, :3]) - median(net)) / 2 - next_capex
     # Cash flow is the more seasonal of the two, and its last quarters say less about the next.
     if target == "free_cash_flow":
-        usual = mean(season, season, season, mean(margin[:, :8]))
+        usual = mean(0.75 * season + 0.25 * mean(margin[:, :8]), by_parts, level + 0.8 * swing)
     else:
         usual = mean(season + np.nan_to_num(trend), recent)
-    baseline = first_known(revenue * usual, history[:, 3])
+    # A margin on next to no revenue says nothing about a normal quarter, so the baseline stays near the record.
+    least, most = np.fmin.reduce(history, 1), np.fmax.reduce(history, 1)
+    baseline = first_known(revenue * usual, history[:, 3]).clip(least - (most - least) / 2, most + (most - least) / 2)
     margins = {
         "season_margin": season,
         "last_margin": margin[:, 0],
@@ -86,8 +103,13 @@ def margin_features(quarters: Quarters, target: str, revenue: np.ndarray) -> tup
         "margin_trend": season + trend,
         "net_margin_change": usual + median(net[:, :2] - net[:, 4:6]),
         "net_margin": median(net[:, :4]),
-        "capex_change": usual - mean(capex[:, :2]) + mean(capex[:, [4, 5, 8, 9]]),
+        "capex_change": usual - mean(capex[:, :2]) + mean(capex[:, LAST_TWO]),
         "catch_up": usual + mean(margin[:, [4, 5, 6, 8, 9, 10]]) - mean(margin[:, :3]),
+        "cash_by_parts": by_parts,
+        "level_and_season": level + swing,
+        "accruals": usual + accrued[:, 0] - mean(accrued[:, LAST_SEASON]),
+        "accruals_1y": usual + mean(accrued[:, :4]) - mean(accrued[:, 4:12]),
+        "operating_margin_change": usual + mean(operating[:, :2]) - mean(operating[:, LAST_TWO]),
         "gross_margin_change": usual + gross[:, 0] - gross[:, 4],
     }
     lags = {"last_quarter": 0, "lag_1": 1, "lag_2": 2, "season_1y": 3, "lag_4": 4, "season_2y": 7}
@@ -101,7 +123,14 @@ def margin_features(quarters: Quarters, target: str, revenue: np.ndarray) -> tup
         "operating_leverage": history[:, 0] + (revenue - sales[:, 0]) * gross[:, 0],
         **{name: revenue * share for name, share in margins.items()},
     }
-    return baseline, guesses, {"baseline_margin": usual, "margin_sd": mean(np.abs(margin[:, :8] - margin[:, 4:12]))}
+    yearly_change = mean(np.abs(margin[:, :8] - margin[:, 4:12]))
+    ratios = {
+        "baseline_margin": usual,
+        "margin_sd": yearly_change,
+        "season_reliability": ratio(yearly_change, mean(np.abs(margin[:, :8] - mean(margin[:, :8])[:, None]))),
+        "season_sd": ratio(deviation(margin[:, NEXT_SEASON]), deviation(margin)),
+    }
+    return baseline, guesses, ratios
 
 
 def stock_returns(quarters: Quarters, returns: pd.DataFrame) -> Columns:

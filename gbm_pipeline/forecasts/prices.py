@@ -42,7 +42,7 @@ def calendar_features(sessions: np.ndarray) -> np.ndarray:
     new_month = np.diff(days.month) != 0
     gaps = np.diff(sessions, prepend=sessions[0] - 1).astype(int)
     return np.column_stack(
-        [days.weekday, days.day, days.month, gaps, np.append(False, new_month), np.append(new_month, False)]
+        [days.day_of_week, days.day, days.month, gaps, np.append(False, new_month), np.append(new_month, False)]
     )
 
 

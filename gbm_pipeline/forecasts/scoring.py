@@ -13,9 +13,9 @@ RESAMPLES = 500
 FEWEST_QUARTERS = 4
 """Calendar quarters of scored forecasts before an interval is given, or any model is trusted over the naive."""
 COVERAGE = 0.8
-CALIBRATION_MONTHS = 12
+CALIBRATION_MONTHS = 3
 CALIBRATION_POINTS = (20, 200)
-"""The fewest errors that give an interval, and how many it reaches further back than a year to find."""
+"""The fewest errors that give an interval, and how many it reaches further back than those months to find."""
 
 
 def with_outcomes(forecasts: pd.DataFrame, panel: pd.DataFrame) -> pd.DataFrame:
@@ -104,7 +104,7 @@ class Contest:
 def intervals(rows: pd.DataFrame) -> pd.DataFrame:
     """`low` and `high` for one model's forecasts of one target, given as rows of `with_outcomes`.
 
-    Split conformal: the 10th and 90th percentiles of the residuals settled in the year to each origin, in units of the
+    Split conformal: the 10th and 90th percentiles of the residuals settled in the quarter to each origin, in units of the
     company's usual miss.
     """
     settled = rows.dropna(subset="actual").sort_values(["actual_month", "ticker", "month"])

@@ -127,8 +127,9 @@ def statements(facts: pd.DataFrame) -> pd.DataFrame:
     )
     # A new holding company first files as a shell: no sales, few assets and no capital.
     most_assets, most_equity, most_sales = (_filing_max(periods, values) for values in (assets, equity, sales))
-    has_no_capital = (most_assets < SHELL_ASSETS) & (most_equity < 0.01 * most_assets)
-    return table[~(((most_assets < EMPTY_ASSETS) | has_no_capital) & ~(most_sales > 0))]
+    is_shell = (most_assets < SHELL_ASSETS) & (most_equity < 0.01 * most_assets) & ~(most_sales > 0)
+    # With next to no assets it is a shell too, or has given millions as dollars.
+    return table[~(is_shell | (most_assets < EMPTY_ASSETS))]
 
 
 def derived_operating_income(tagged: Tagged, sales: np.ndarray) -> np.ndarray:
