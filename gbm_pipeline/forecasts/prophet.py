@@ -9,7 +9,7 @@ from gbm_pipeline.forecasts.examples import Examples
 
 
 def forecast(saved: str, examples: Examples) -> np.ndarray:
-    for chatty in ("cmdstanpy", "prophet", "prophet.plot"):
+    for chatty in ("cmdstanpy", "prophet", "prophet.models", "prophet.plot"):
         logging.getLogger(chatty).disabled = True
     rows = zip(examples.history, examples.history_ends, examples.period_end, strict=True)
     levels = np.array([_next_quarter(*row) for row in rows])

@@ -22,6 +22,8 @@ def with_outcomes(forecasts: pd.DataFrame, panel: pd.DataFrame) -> pd.DataFrame:
     """`forecasts` in their order, with `actual`, the month it became known and `residual`; NaN until filed."""
     actuals = panel.melt(["ticker", "period_end", "month"], list(TARGETS), "target", "actual").dropna()
     actuals = actuals.rename(columns={"month": "actual_month"}).astype({"ticker": str, "target": str})
+    if forecasts.empty:
+        return forecasts.assign(actual=np.nan, actual_month=forecasts["month"], residual=np.nan)
     joined = pd.merge_asof(
         forecasts.assign(row=np.arange(len(forecasts))).sort_values("period_end"),
         actuals.sort_values("period_end"),

@@ -12,6 +12,7 @@ from gbm_pipeline.forecasts.examples import FEWEST_CHANGES
 from gbm_pipeline.forecasts.prices import Choice, accuracy, fewest_days
 from gbm_pipeline.forecasts.quarters import company_names
 from gbm_pipeline.forecasts.scoring import Contest, with_outcomes
+from gbm_pipeline.forecasts.signals import FRESH_MONTHS
 from gbm_pipeline.months import Month
 from gbm_pipeline.results.results import Results
 from gbm_pipeline.tickers import canonical
@@ -113,6 +114,9 @@ def company_forecast(results: Results, ticker: str) -> CompanyForecast:
         notes.append(
             f"{LABELS[target]}: no model has clearly beaten the seasonal naive, so this is last year's quarter."
         )
+    built = max(m for m in results.snapshot.metadata["fundamental_forecasts"] if m <= (results.settings.end or m))
+    if months.number(built) - months.number(str(month)) >= FRESH_MONTHS:
+        notes.append(f"This forecast is old: the newest quarter arrived in {month}, and the data run to {built}.")
     if newest["operating_income_derived"].any():
         notes.append("Operating income is not tagged in the filings, and was derived from totals.")
     columns = ["target", "model", "month", "period_end", "forecast", "low", "high", "year_ago", "baseline"]

@@ -20,7 +20,7 @@ from gbm_pipeline_tests.support import SHARED, assert_same_tables, build_quickly
 
 CUT = "2021-05"
 TABLES = [table.name for table in (*QUARTERLY, *PRICES)]
-TICKER = "SYN00001"
+TICKER, OTHER, DELISTED = "SYN00004", "SYN00005", "SYN00001"
 WATCH = {"watchlist": [TICKER], "price_days": 4}
 slow = pytest.mark.slow
 
@@ -82,6 +82,7 @@ def test_a_companys_forecast_follows_its_newest_quarter(built):
     assert revenue["low"] < revenue["forecast"] < revenue["high"]
     explained = company.reasons.query("target == 'revenue'")["contribution"].sum()
     assert revenue["baseline"] * np.exp(explained) == pytest.approx(revenue["forecast"], rel=1e-5)
+    assert any("old" in note for note in forecasts.company_forecast(built, DELISTED).notes)
 
 
 def test_mistakes_get_a_clear_message(built, source, tmp_path):
@@ -96,11 +97,18 @@ def test_mistakes_get_a_clear_message(built, source, tmp_path):
         forecasts.leaderboard(build_quickly(early, "listings")[0])
     with pytest.raises(NotFoundError, match="too short a history"):
         forecasts.price_path(build_quickly(early, "price_forecasts")[0], TICKER)
-    results = build_quickly(early, "forecast_leaderboard")[0]
+
+
+@pytest.mark.parametrize("companies", [0, 1])
+def test_too_few_filings_get_a_clear_message(source, tmp_path, companies):
+    folder = shutil.copytree(source, tmp_path / "source")
+    kept = f"{9_000_004 * companies:010d}"
+    rewrite_filings(folder, lambda tag, f: f if f["accn"].startswith(kept) and f["filed"] > "2018-10" else None)
+    results = build_quickly(settings_for(folder, tmp_path / "data", end="2019-03"), "forecast_leaderboard")[0]
     with pytest.raises(NotFoundError, match="too little history for a leaderboard"):
         forecasts.leaderboard(results)
     with pytest.raises(NotFoundError, match=r"too short a history, with \d quarters"):
-        forecasts.company_forecast(results, results.table("quarterly_panel")["ticker"].value_counts().idxmin())
+        forecasts.company_forecast(results, TICKER)
 
 
 def test_a_source_without_filings_gives_empty_tables(source, tmp_path):
@@ -163,8 +171,9 @@ def test_nothing_after_a_month_changes_it(source, whole, tmp_path, deleted):
 @slow
 def test_a_month_alone_equals_the_range(source, built, tmp_path):
     build = Build(Catalog(settings_for(source, tmp_path, compute={"workers": 1})))
+    known = build.catalog.months
     for asset in pipeline.upstream_assets(build.catalog, ["forecast_leaderboard"]):
-        for months in (build.catalog.months[:-13], *([month] for month in build.catalog.months[-13:])):
+        for months in (known[:-12], [known[-12]], known[-11:-2], [known[-2]], [known[-1]]):
             build.materialise(asset, months)
     results, computed = build_quickly(build.catalog.settings, "forecast_leaderboard")
     assert not computed
@@ -175,7 +184,7 @@ def test_a_month_alone_equals_the_range(source, built, tmp_path):
 @pytest.mark.parametrize(("model", "package"), [("prophet", "prophet"), ("lstm", "torch")])
 def test_extras_compete_in_one_process_with_lightgbm(source, tmp_path, model, package):
     pytest.importorskip(package)
-    chosen = {"models": ["lightgbm", model], "start": "2021-01", "tickers": [TICKER, "SYN00002"] * (model == "prophet")}
+    chosen = {"models": ["lightgbm", model], "start": "2021-01", "tickers": [TICKER, OTHER] * (model == "prophet")}
     first, second = (
         build_quickly(
             settings_for(source, tmp_path / str(n), forecasts=chosen, compute={"workers": n}), "forecast_leaderboard"
