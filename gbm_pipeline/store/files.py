@@ -61,17 +61,22 @@ def explaining_a_full_disk(root: Path) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        if not _is_out_of_space(error):
+        if (reason := _lack_of_space(error)) is None:
             raise
         raise GbmError(
-            f"no space is left for {root}; free some (`gbm clean` may help) and run again: finished months are kept"
+            f"cannot write to {root}: {reason}; free some space (`gbm clean` may help) and run again, "
+            "as finished months are kept"
         ) from None
 
 
-def _is_out_of_space(error: BaseException | None) -> bool:
-    """Dagster and SQLAlchemy wrap the error that the system or SQLite gave."""
-    if error is None:
-        return False
-    from_system = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-    from_sqlite = getattr(error, "sqlite_errorname", "") in ("SQLITE_FULL", "SQLITE_IOERR_SHMSIZE")
-    return from_system or from_sqlite or _is_out_of_space(error.__cause__ or error.__context__)
+def _lack_of_space(error: BaseException | None) -> str | None:
+    """What the system or SQLite said. Dagster and SQLAlchemy wrap their errors, sometimes in a loop."""
+    seen = set()
+    while error is not None and id(error) not in seen:
+        seen.add(id(error))
+        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            return os.strerror(error.errno).lower()
+        if getattr(error, "sqlite_errorname", "").startswith(("SQLITE_FULL", "SQLITE_IOERR")):
+            return str(error)
+        error = error.__cause__ or error.__context__
+    return None
