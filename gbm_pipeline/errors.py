@@ -20,6 +20,14 @@ class DataCheckError(GbmError):
         self.check = check
 
 
+class FetchError(GbmError):
+    """Too little could be downloaded, so the stored data was left as it was."""
+
+
+class OfflineError(FetchError):
+    """A service did not answer at all."""
+
+
 def unknown(kind: str, name: str, known: Iterable[str]) -> str:
     """Say that `name` is no known `kind`, with the nearest spelling or the full choice."""
     choices = list(known)

@@ -43,10 +43,11 @@ def take_snapshot(catalog: Catalog) -> Snapshot:
             fingerprints[name] = digest_of(tables[name])
     scope = catalog.scope(Node("factor_panel"))
     factors = {f.name: {"family": f.family, "description": f.description} for f in panel_factors(scope)}
+    notes = [*catalog.source.notes, *catalog.source.profile.notes, *switched_off(scope)]
     return Snapshot(
         root=catalog.store.root,
         settings=catalog.settings.model_dump(mode="json"),
-        source={**vars(catalog.source.profile), "notes": [*catalog.source.profile.notes, *switched_off(scope)]},
+        source={**vars(catalog.source.profile), "notes": notes},
         factors=factors,
         columns=columns,
         tables=tables,

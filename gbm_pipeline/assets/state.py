@@ -31,7 +31,9 @@ def state_resource(loaded: Catalog) -> dg.ResourceDefinition:
             if _needs_download(loaded, tags):
                 from gbm_pipeline.sources.live import update
 
-                update(loaded.settings)
+                fetched = update(loaded.settings)
+                if context.log and (lines := fetched.changes + fetched.gaps):
+                    context.log.warning("\n".join(lines))
             with closing(Build(as_it_is_now(loaded))) as build:
                 build.catalog.source.keep_profile()
                 yield RunState(build, catches_up=CATCH_UP_TAG in tags)

@@ -79,16 +79,18 @@ class Flags:
 
 
 def with_flags(command: Callable[..., None]) -> Callable[..., None]:
-    """Turn a command's `flags: Flags` parameter into the shared options."""
+    """Turn a command's `flags: Flags` parameter into the shared options, but for those it declares itself."""
     signature = inspect.signature(command, eval_str=True)
     own = [parameter for parameter in signature.parameters.values() if parameter.name != "flags"]
     shared = [
-        inspect.Parameter(n, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=a) for n, a in FLAGS.items()
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+        for name, annotation in FLAGS.items()
+        if name not in signature.parameters
     ]
 
     @wraps(command)
     def wrapper(**given: Any) -> None:
-        flags = Flags(**{name: given.pop(name) for name in FLAGS})
+        flags = Flags(**{parameter.name: given.pop(parameter.name) for parameter in shared})
         command(flags=flags, **given)
 
     wrapper.__signature__ = signature.replace(parameters=[*own, *shared])  # type: ignore[attr-defined]

@@ -1,19 +1,21 @@
 """A run with progress bars."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TextColumn, TimeElapsedColumn
 
 from gbm_pipeline import pipeline
 from gbm_pipeline.cli.output import console
 from gbm_pipeline.config import Settings
-from gbm_pipeline.graph.table import Node
 
 
-def run_with_progress(
-    settings: Settings, targets: Sequence[str] = ("portfolio_report",), activate: bool = True, until: str | None = None
-) -> pipeline.Outcome:
-    """Bars go to standard error, one per table, and only on a terminal."""
+@contextmanager
+def progress_bars() -> Iterator[Callable[[str, int, int], None]]:
+    """Gives `advance(label, done, total)`. Bars go to standard error, and only on a terminal.
+
+    Labels that begin with the same word share a bar.
+    """
     screen = console(stderr=True)
     columns = TextColumn("{task.description}"), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
     tasks: dict[str, TaskID] = {}
@@ -21,11 +23,18 @@ def run_with_progress(
         *columns, console=screen, disable=not screen.is_terminal, transient=True, refresh_per_second=4
     ) as bars:
 
-        def advance(node: Node, done: int, total: int) -> None:
-            if node.table not in tasks:
-                tasks[node.table] = bars.add_task(str(node))
+        def advance(label: str, done: int, total: int) -> None:
+            if (word := label.split()[0]) not in tasks:
+                tasks[word] = bars.add_task(label)
             elif done == 0:
-                bars.reset(tasks[node.table])
-            bars.update(tasks[node.table], description=str(node), completed=done, total=total)
+                bars.reset(tasks[word])
+            bars.update(tasks[word], description=label, completed=done, total=total)
 
-        return pipeline.run(settings, targets, advance, activate, until)
+        yield advance
+
+
+def run_with_progress(
+    settings: Settings, targets: Sequence[str] = ("portfolio_report",), activate: bool = True, until: str | None = None
+) -> pipeline.Outcome:
+    with progress_bars() as advance:
+        return pipeline.run(settings, targets, lambda node, *count: advance(str(node), *count), activate, until)

@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from gbm_pipeline.cli.fetching import fetched_settings
 from gbm_pipeline.cli.options import Csv, Flags, with_flags
 from gbm_pipeline.errors import GbmError
 
@@ -20,7 +21,7 @@ def run(flags: Flags) -> None:
     from gbm_pipeline.publish import REPORT
     from gbm_pipeline.results import Results
 
-    outcome = run_with_progress(flags.settings())
+    outcome = run_with_progress(fetched_settings(flags))
     fits = sum(len(made) for node, made in outcome.computed.items() if node.table == "fits")
     made = sum(map(len, outcome.computed.values()))
     say(f"Built {made:,} partitions, with {fits:,} monthly fits." if made else "Everything was up to date.")
@@ -40,7 +41,7 @@ def train(flags: Flags) -> None:
     from gbm_pipeline.portfolio.summary import signal_quality
     from gbm_pipeline.results import Results
 
-    results = Results(run_with_progress(flags.settings(), ("oos_predictions",)).snapshot)
+    results = Results(run_with_progress(fetched_settings(flags), ("oos_predictions",)).snapshot)
     show_limits(results)
     rows = []
     for model in results.settings.models:
@@ -70,7 +71,7 @@ def build(
         month = months.parse(as_of)
     except ValueError as error:
         raise GbmError(f"--as-of: {error}") from None
-    results = Results(run_with_progress(flags.settings(), ("normalised_panel",), until=month).snapshot)
+    results = Results(run_with_progress(fetched_settings(flags), ("normalised_panel",), until=month).snapshot)
     panel = results.table("normalised_panel", first=month, last=month)
     if panel.empty:
         raise GbmError(f"no name is eligible in {month}: a name needs 12 months of prices and must pass [universe]")

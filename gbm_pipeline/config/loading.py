@@ -9,6 +9,7 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
+from gbm_pipeline.config.live import REMEMBERED_KEYS
 from gbm_pipeline.config.settings import Settings
 from gbm_pipeline.errors import GbmError, unknown
 from gbm_pipeline.store.snapshot import Snapshot
@@ -35,6 +36,8 @@ def load_settings(
         base = _anchor_paths(_read_file(file), file.resolve().parent)
     elif "source" not in given and (last := Snapshot.find(Path(given.get("data_dir", "data")))):
         base = {key: value for key, value in last.settings.items() if key != "data_dir"}
+        # A fetch since that run may have changed these, and the live folder remembers them.
+        base["live"] = {key: value for key, value in base["live"].items() if key not in REMEMBERED_KEYS}
     else:
         base = {}
     return validate(merge({"data_dir": str(Path("data").resolve())}, merge(base, given)))
@@ -117,7 +120,7 @@ def _parse_assignment(assignment: str) -> dict[str, Any]:
     return value
 
 
-PATH_KEYS = {"source", "data_dir", "french", "path", "functions", "universe_file", "membership"}
+PATH_KEYS = {"source", "data_dir", "french", "path", "functions", "universe_file", "membership", "aliases"}
 
 
 def _anchor_paths(values: Any, folder: Path, key: str = "") -> Any:

@@ -75,6 +75,8 @@ class Source:
         self.path = path
         self.identity = settings.source
         """Sources with other identities are stored side by side."""
+        self.notes: list[str] = []
+        """What the source knows to be missing from it."""
 
     @cached_property
     def folder(self) -> SourceFolder:
@@ -162,4 +164,8 @@ def _reader_code(subfolder: str = "") -> str:
 def open_source(settings: Settings) -> Source:
     if settings.source == "demo":
         return DemoSource(settings)
+    if settings.source == "live":
+        from gbm_pipeline.sources.live.source import open_live
+
+        return open_live(settings)
     return Source(settings, Path(settings.source))

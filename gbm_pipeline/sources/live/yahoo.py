@@ -1,0 +1,100 @@
+"""Daily history from Yahoo, through yfinance."""
+
+import logging
+import threading
+from pathlib import Path
+from typing import Any
+
+import curl_cffi
+import msgspec
+import pandas as pd
+import yfinance
+from yfinance.data import YfData
+from yfinance.exceptions import YFException, YFRateLimitError, YFTickerMissingError
+
+from gbm_pipeline.sources.live.service import (
+    Failure,
+    NoAnswer,
+    NotFound,
+    Service,
+    Throttled,
+    Transient,
+    check_status,
+    redirected,
+)
+
+COLUMNS = {
+    "Close": "close",
+    "Adj Close": "adj_close",
+    "Volume": "volume",
+    "High": "high",
+    "Low": "low",
+    "Stock Splits": "split",
+}
+# yfinance answers these by renewing its cookie, so it must see them.
+COOKIE_STATUSES = (401, 403)
+
+
+class _Session(curl_cffi.Session):
+    """The kind of session that yfinance makes, but paced, and with each thread's last chart reply kept."""
+
+    def __init__(self, service: Service, base_url: str) -> None:
+        super().__init__(impersonate="chrome")
+        self.service = service
+        self.yahoo_url = base_url
+        self.last = threading.local()
+
+    def request(self, method: Any, url: str, *args: Any, **kwargs: Any) -> Any:
+        self.service.take_turn()
+        reply = super().request(method, redirected(url, self.yahoo_url), *args, **kwargs)
+        self.service.answered = True
+        if "/chart/" in url:
+            self.last.reply = reply
+            # Left to yfinance, every failure would be asked for twice, cached, and called a possible delisting.
+            if reply.status_code not in COOKIE_STATUSES:
+                check_status(reply.status_code)
+        return reply
+
+
+class Yahoo:
+    def __init__(self, service: Service, base_url: str, cache: Path) -> None:
+        self._session = _Session(service, base_url)
+        self._timeout = service.live.timeout
+        yfinance.config.debug.hide_exceptions = False
+        yfinance.set_tz_cache_location(str(cache))
+        logging.getLogger("yfinance").setLevel(logging.CRITICAL)  # Failures are reported once, by name.
+
+    def history(self, ticker: str, start: pd.Timestamp) -> tuple[pd.DataFrame, bytes]:
+        """Bars by date, and the reply behind them. `attrs["last_trade"]` is the day that Yahoo says it last traded.
+
+        The request runs to the present, because closes are adjusted for every split up to then.
+        """
+        self._session.last.reply = None
+        YfData.cache_get.cache_clear()  # It would serve a garbled reply again.
+        try:
+            bars = yfinance.Ticker(ticker, session=self._session).history(
+                start=f"{start:%Y-%m-%d}", auto_adjust=False, actions=True, keepna=True, timeout=self._timeout
+            )
+            content = self._session.last.reply.content
+            result = msgspec.json.decode(content)["chart"]["result"][0]
+        except (YFException, curl_cffi.CurlError, ValueError, LookupError, TypeError, AttributeError) as error:
+            raise self._as_failure(error) from None
+        if "adjclose" not in result["indicators"]:
+            raise Transient("a reply without adjusted closes")  # yfinance fills in the close, and dividends are lost.
+        traded = pd.Timestamp(result["meta"].get("regularMarketTime") or 0, unit="s", tz=bars.index.tz)
+        bars = bars[list(COLUMNS)].rename(columns=COLUMNS).astype(float)
+        bars.index = bars.index.tz_localize(None).normalize().as_unit("ms").rename("date")
+        bars.attrs = {"last_trade": f"{traded:%Y-%m-%d}"}
+        return bars, content
+
+    def _as_failure(self, error: Exception) -> Failure:
+        reply = self._session.last.reply
+        if isinstance(error, YFRateLimitError):
+            return Throttled("HTTP 429")
+        if isinstance(error, curl_cffi.CurlError):
+            return NoAnswer()
+        if reply is not None and reply.status_code in COOKIE_STATUSES:
+            return Transient(f"HTTP {reply.status_code}")
+        if isinstance(error, YFTickerMissingError):
+            return NotFound("a reply without prices")
+        return Transient("an unreadable reply")
