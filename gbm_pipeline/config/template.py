@@ -23,14 +23,13 @@ def _section(section: type[BaseModel], prefix: str, chosen: dict[str, Any]) -> l
     lines, tables = [], []
     for name, field in section.model_fields.items():
         kinds = (field.annotation, *get_args(field.annotation))
-        nested = next((kind for kind in kinds if isinstance(kind, type) and issubclass(kind, BaseModel)), None)
-        if nested is not None and nested == field.annotation:
-            tables += [f"[{prefix}{name}]", "", *_section(nested, f"{prefix}{name}.", chosen)]
+        nested = [kind for kind in kinds if isinstance(kind, type) and issubclass(kind, BaseModel)]
+        if field.annotation in nested:
+            tables += [f"[{prefix}{name}]", "", *_section(nested[0], f"{prefix}{name}.", chosen)]
             continue
         choices = [_toml(choice) for kind in kinds if get_origin(kind) is Literal for choice in get_args(kind)]
         lines.append(f"## {field.description}" + (f" One of {', '.join(choices)}." if choices else ""))
-        if nested:
-            lines += [f"##   {key}: {inner.description}" for key, inner in nested.model_fields.items()]
+        lines += [f"##   {key}: {inner.description}" for kind in nested for key, inner in kind.model_fields.items()]
         if prefix + name in chosen:
             lines += [f"{name} = {_toml(chosen[prefix + name])}", ""]
         else:

@@ -36,8 +36,11 @@ def ticker_blocks(prices: pd.DataFrame) -> Iterator[pd.DataFrame]:
         yield prices.iloc[start:stop]
 
 
-def to_bars(prices: pd.DataFrame, splits: pd.DataFrame | None, sessions: np.ndarray) -> Bars:
-    """Rows that are impossible or not on one of `sessions` are set aside, and the next return spans the gap."""
+def to_bars(prices: pd.DataFrame, splits: pd.DataFrame | None, sessions: np.ndarray, unadjusted: bool = False) -> Bars:
+    """Rows that are impossible or not on one of `sessions` are set aside, and the next return spans the gap.
+
+    `unadjusted` says that the close and volume are known to be as traded, so that need not be inferred at each split.
+    """
     code = prices["ticker"].cat.codes.to_numpy()
     day = prices["date"].to_numpy("datetime64[D]")
     month = month_numbers(day).astype(np.int16)
@@ -58,8 +61,10 @@ def to_bars(prices: pd.DataFrame, splits: pd.DataFrame | None, sessions: np.ndar
     growth = adjusted / np.roll(adjusted, 1)
     growth[np.flatnonzero(np.diff(code, prepend=-1))] = np.nan
 
-    split_ratio, as_traded = (1.0, np.nan) if splits is None else _apply_splits(splits, prices, keep, growth, close)
-    false, unexplained = _judge_jumps(code, growth, volume)
+    split_ratio, as_traded = (
+        (1.0, np.nan) if splits is None else _apply_splits(splits, prices, keep, growth, close, unadjusted)
+    )
+    false, unexplained = _judge_jumps(code, growth, volume, np.asarray(split_ratio) if unadjusted else None)
     growth[false] = np.nan
     events |= {"false_jumps": (month[false], code[false]), "unexplained_jumps": (month[unexplained], code[unexplained])}
 
@@ -81,7 +86,12 @@ def to_bars(prices: pd.DataFrame, splits: pd.DataFrame | None, sessions: np.ndar
 
 
 def _apply_splits(
-    splits: pd.DataFrame, prices: pd.DataFrame, keep: np.ndarray, growth: np.ndarray, close: np.ndarray
+    splits: pd.DataFrame,
+    prices: pd.DataFrame,
+    keep: np.ndarray,
+    growth: np.ndarray,
+    close: np.ndarray,
+    unadjusted: bool,
 ) -> tuple[np.ndarray, np.ndarray]:
     """For the rows `keep`: the ratio on each split's first priced day, and the close with later splits undone.
 
@@ -94,7 +104,7 @@ def _apply_splits(
     for split in place_splits(prices, splits):
         start, row, stop = np.searchsorted(keep, [split.start, split.before + 1, split.stop])
         missed = False
-        if split.after is not None:
+        if split.after is not None and not unadjusted:
             fall = adjusted[split.before] / adjusted[split.after]
             # Some vendors' close is as traded already: it falls by the ratio while the adjusted close does not.
             gap = vendor_close[split.before] / vendor_close[split.after] / fall
@@ -103,7 +113,7 @@ def _apply_splits(
         if start < row < stop:
             split_ratio[row] *= split.ratio
             growth[row] *= split.ratio if missed else 1
-        if not missed and not left_as_traded.get(split.ticker):
+        if not missed and not left_as_traded.get(split.ticker, unadjusted):
             as_traded[start:row] *= split.ratio
     return split_ratio, as_traded
 
@@ -112,18 +122,22 @@ def _is_about(move: float, size: float) -> bool:
     return bool(abs(np.log(move / size)) < abs(np.log(size)) / 4)
 
 
-def _judge_jumps(code: np.ndarray, growth: np.ndarray, volume: np.ndarray) -> tuple[list[int], list[int]]:
+def _judge_jumps(
+    code: np.ndarray, growth: np.ndarray, volume: np.ndarray, share_splits: np.ndarray | None
+) -> tuple[list[int], list[int]]:
     """Rows of split-sized moves that the day's volume proves false, and of those that it does not bear out.
 
     Size alone never condemns a move. A real one brings heavy trading; an unrecorded reverse split multiplies the
     price while the shares traded collapse. A move that undoes a recent one shares its fate, so the two cancel.
+    `share_splits` holds the split ratios that `volume` is not adjusted for.
     """
     false: list[int] = []
     unexplained: list[int] = []
     previous = -UNDO_DAYS - 1
     for row in np.flatnonzero((growth > SPLIT_SIZED) | (growth < 1 / SPLIT_SIZED)).tolist():
         before = slice(max(row - USUAL_VOLUME_DAYS, 0), row)
-        usual = volume[before][(code[before] == code[row]) & (volume[before] > 0)]
+        since = 1 if share_splits is None else share_splits[row : before.start : -1].cumprod()[::-1]
+        usual = (volume[before] * since)[(code[before] == code[row]) & (volume[before] > 0)]
         surge = volume[row] / np.median(usual) if len(usual) else np.nan
         recent = row - previous <= UNDO_DAYS and code[previous] == code[row]
         if recent and _is_about(growth[row], 1 / growth[previous]):

@@ -61,6 +61,13 @@ class Company(msgspec.Struct):
     facts: Taxonomies | None = None
 
 
+def facts_by_tag(company: Company) -> Iterator[tuple[str, list[Fact]]]:
+    for tag, unit in UNITS.items():
+        concepts = company.facts and (company.facts.dei if tag == COVER_SHARES else company.facts.us_gaap)
+        if concept := getattr(concepts, tag, None):
+            yield tag, concept.units.get(unit, [])
+
+
 def read_companyfacts(path: Path, ciks: Collection[int]) -> pa.Table:
     """The facts of `ciks` from a zip or a folder, ordered by CIK."""
     with _members(path, ciks) as members, ThreadPoolExecutor(min(pa.cpu_count(), 4)) as pool:
@@ -114,11 +121,9 @@ def _decode(path: Path, name: str, read: Callable[[], bytes]) -> tuple[int, pa.T
         cik = int(company.cik or _named_cik(name) or 0)
         tags: list[str] = []
         facts: list[Fact] = []
-        for tag, unit in UNITS.items():
-            concepts = company.facts and (company.facts.dei if tag == COVER_SHARES else company.facts.us_gaap)
-            if concept := getattr(concepts, tag, None):
-                facts += concept.units.get(unit, [])
-                tags += [tag] * (len(facts) - len(tags))
+        for tag, found in facts_by_tag(company):
+            facts += found
+            tags += [tag] * len(found)
         columns = [
             pa.repeat(cik, len(facts)),
             pa.array(tags, CODED_TEXT),

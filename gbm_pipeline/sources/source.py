@@ -70,6 +70,9 @@ def find_part(folder: Path, part: str) -> Path | None:
 class Source:
     """A user's source folder."""
 
+    unadjusted = False
+    """Whether the close and volume are known to be as traded."""
+
     def __init__(self, settings: Settings, path: Path) -> None:
         self.settings = settings
         self.path = path

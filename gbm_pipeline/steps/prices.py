@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -25,7 +26,8 @@ def raw_prices(context: StepContext, wanted: Sequence[Month]) -> Iterator[Partit
     folder, first = context.source.folder, context.catalog.months[0]
     sessions, splits = context.sessions(first, wanted[-1]), folder.splits
     tickers = folder.prices["ticker"].cat.categories
-    blocks = list(context.workers.local(lambda block: to_bars(block, splits, sessions), ticker_blocks(folder.prices)))
+    convert = partial(to_bars, splits=splits, sessions=sessions, unadjusted=context.source.unadjusted)
+    blocks = list(context.workers.local(convert, ticker_blocks(folder.prices)))
     folder.release_prices()
     rows_of = [month_slices(block.month) for block in blocks]
     names = pa.array(tickers.to_numpy(object), pa.string())

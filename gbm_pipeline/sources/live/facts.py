@@ -5,7 +5,7 @@ from datetime import date, timedelta
 import msgspec
 
 from gbm_pipeline.fundamentals.tags import COVER_SHARES, UNITS
-from gbm_pipeline.sources.companyfacts import Company, Fact
+from gbm_pipeline.sources.companyfacts import Company, Fact, facts_by_tag
 
 Facts = list[tuple[str, Fact]]
 """Each fact with its tag."""
@@ -13,12 +13,7 @@ LATE_DAYS = 100
 
 
 def flatten(company: Company) -> Facts:
-    facts: Facts = []
-    for tag, unit in UNITS.items():
-        concepts = company.facts and (company.facts.dei if tag == COVER_SHARES else company.facts.us_gaap)
-        if concept := getattr(concepts, tag, None):
-            facts += [(tag, fact) for fact in concept.units.get(unit, [])]
-    return facts
+    return [(tag, fact) for tag, found in facts_by_tag(company) for fact in found]
 
 
 def encode(cik: int, facts: Facts) -> bytes:

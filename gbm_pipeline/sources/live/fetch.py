@@ -14,7 +14,7 @@ from gbm_pipeline.errors import GbmError
 from gbm_pipeline.months import Month
 from gbm_pipeline.sources.live.access import Access
 from gbm_pipeline.sources.live.findings import REBUILT
-from gbm_pipeline.sources.live.state import State, requested, to_remember, wanted_series
+from gbm_pipeline.sources.live.state import State, macro_lags, requested, to_remember, wanted_series
 from gbm_pipeline.store.files import digest, digest_of, write_atomically
 from gbm_pipeline.store.manifests import Store
 from gbm_pipeline.store.snapshot import Snapshot
@@ -112,7 +112,7 @@ def _switch(job: Job, through: Month) -> bool:
         through=through,
         checked_on=str(months.today()),
         covered=job.covered,
-        lags=settings.data.macro_lags,
+        lags=macro_lags(settings),
         gaps=job.gaps.lines(),
     )
     lines = [f"Stored through {through}.", *job.changes.lines(None), *job.gaps.lines(None)]

@@ -46,6 +46,8 @@ def update_filings(job: Job, tickers: Sequence[str], through: Month) -> None:
             job.gaps.add(f"Filings or sectors are missing ({failed[cik]})", ticker)
         if not security.ciks:
             job.gaps.add("No filings, as the SEC lists no CIK for them (live.ciks can supply one)", ticker)
+        elif not any(cik in failed or (job.output / "companyfacts" / file_name(cik)).exists() for cik in security.ciks):
+            job.gaps.add("No fundamentals, as the SEC has no US-GAAP facts for them", ticker)
     job.require_coverage(len(failed), len(owners), "companies' filings", "min_fundamentals_kept")
     job.covered["filings"] = {str(cik): job.covered["filings"].get(str(cik), "") for cik in owners}
     rows = [
@@ -112,13 +114,13 @@ def _update_facts(job: Job, service: Service, sec: Sec, owners: Mapping[int, str
 
     def update_company(cik: int) -> None:
         merged = _merge(job, cik, owners[cik], facts.flatten(sec.facts(cik)), close)
-        write_atomically(job.output / "companyfacts" / file_name(cik), facts.encode(cik, merged))
+        if merged:
+            write_atomically(job.output / "companyfacts" / file_name(cik), facts.encode(cik, merged))
         covered[str(cik)] = close
 
     results = service.each(update_company, due)
-    for name in (f"companyfacts/{file_name(cik)}" for cik in owners):
-        if (kept := job.stored(name)) and not (job.output / name).exists():
-            write_atomically(job.output / name, kept.read_bytes())
+    for cik in owners:
+        job.carry_over(f"companyfacts/{file_name(cik)}")
     return {cik: result for cik, result in results.items() if isinstance(result, Failure)}
 
 
@@ -128,8 +130,8 @@ def _merge(job: Job, cik: int, ticker: str, payload: facts.Facts, close: str) ->
     since = job.covered["filings"].get(str(cik), "")
     if not payload:
         if stored:
-            job.changes.add("The SEC no longer serves their facts; the stored ones were kept", ticker)
-        return stored
+            raise Failure("the SEC no longer serves their facts; the stored ones were kept")
+        return []
     overdue = [] if job.refresh else facts.overdue(stored, payload, since)
     differences = facts.count_differences(stored + overdue, facts.filed_between(payload, "", since))
     if job.refresh:

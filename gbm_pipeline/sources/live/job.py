@@ -69,6 +69,11 @@ class Job:
         path = self.state and self.state.path(self.settings) / name
         return path if path and path.exists() else None
 
+    def carry_over(self, name: str) -> None:
+        """Keep a stored file, unless a new one was written."""
+        if (kept := self.stored(name)) and not (self.output / name).exists():
+            write_atomically(self.output / name, kept.read_bytes())
+
     def write_csv(self, name: str, frame: pd.DataFrame) -> None:
         write_atomically(self.output / name, frame.to_csv(index=False, date_format="%Y-%m-%d").encode())
 

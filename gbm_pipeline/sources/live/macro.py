@@ -8,8 +8,7 @@ from gbm_pipeline.sources.live.findings import KEPT, REBUILT
 from gbm_pipeline.sources.live.fred import REQUESTS_A_SECOND, Fred
 from gbm_pipeline.sources.live.job import Job
 from gbm_pipeline.sources.live.service import Failure
-from gbm_pipeline.sources.live.state import wanted_series
-from gbm_pipeline.store.files import write_atomically
+from gbm_pipeline.sources.live.state import macro_lags, wanted_series
 
 LEAD = pd.DateOffset(years=1)
 """The first month needs the last observation before it."""
@@ -17,7 +16,7 @@ LEAD = pd.DateOffset(years=1)
 
 def update_macro(job: Job, through: Month) -> None:
     """Writes macro/, with the day each value became known as realtime_start."""
-    close, lags = job.close_of(through), job.settings.data.macro_lags
+    close, lags = job.close_of(through), macro_lags(job.settings)
     wanted = wanted_series(job.settings, job.live)
     covered = job.covered["macro"] = {name: day for name, day in job.covered["macro"].items() if name in wanted}
     for series in covered:
@@ -32,9 +31,8 @@ def update_macro(job: Job, through: Month) -> None:
         if len(rows := _merge(job, series, reply[reply["realtime_start"] < close])):
             job.write_csv(f"macro/{series}.csv", rows.sort_values(["realtime_start", "date"], kind="stable"))
         covered[series] = f"{close:%Y-%m-%d}"
-    for name in (f"macro/{series}.csv" for series in wanted if covered.get(series)):
-        if (kept := job.stored(name)) and not (job.output / name).exists():
-            write_atomically(job.output / name, kept.read_bytes())
+    for series in filter(covered.get, wanted):
+        job.carry_over(f"macro/{series}.csv")
     if job.state:
         job.changes.add(f"Macro series were dropped, {REBUILT}", *job.state.covered["macro"].keys() - set(wanted))
 
@@ -43,7 +41,7 @@ def _download(job: Job, due: list[str]) -> dict[str, pd.DataFrame | Failure]:
     if not job.access.fred_api_key:
         return dict.fromkeys(due, Failure("FRED_API_KEY is not set"))
     with job.service("FRED", REQUESTS_A_SECOND) as service:
-        fred, lags = Fred(service, job.access, job.keep_reply), job.settings.data.macro_lags
+        fred, lags = Fred(service, job.access, job.keep_reply), macro_lags(job.settings)
 
         def download(series: str) -> pd.DataFrame:
             if not SERIES_ID.fullmatch(series):

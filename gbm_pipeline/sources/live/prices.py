@@ -23,7 +23,7 @@ Histories = dict[str, pd.DataFrame]
 
 
 def update_prices(job: Job, tickers: Sequence[str]) -> tuple[Month, Histories]:
-    """Writes prices, splits and the unfetched names. Returns the last month that they finish, and the histories."""
+    """Writes prices.parquet and unfetched.csv. Returns the last month that they finish, and the histories."""
     stored = _stored_histories(job, tickers)
     finished = f"{job.close_of(months.newest_finished()):%Y-%m-%d}"
     covered = job.covered["prices"] = {name: day for name, day in job.covered["prices"].items() if name in tickers}
@@ -41,8 +41,10 @@ def update_prices(job: Job, tickers: Sequence[str]) -> tuple[Month, Histories]:
             _confirm_whole(job, ticker, reply, close)
         except Failure as failure:
             failed[ticker] = failure
-            covered.setdefault(ticker, "")
-            job.gaps.add(f"Prices are missing ({failure}); the returns count as unknown, not as delistings", ticker)
+            whole_to = covered.setdefault(ticker, "")
+            had_stopped = ticker in stored and f"{histories[ticker].index[-1]:%Y-%m-%d}" < whole_to
+            if not had_stopped:
+                job.gaps.add(f"Prices are missing ({failure}), and count as unknown, not as delistings", ticker)
     histories = {ticker: bars for ticker, bars in sorted(histories.items()) if len(bars)}
     if offline or through is None or not histories:
         raise job.stop("Yahoo could not be reached" if offline else "Yahoo sent no finished month of prices", offline)
@@ -160,8 +162,6 @@ def _is_expected(job: Job, ticker: str, stored: pd.DataFrame | None, failure: Fa
 def _write(job: Job, histories: Histories, unfetched: Sequence[str]) -> None:
     rows = pd.concat(histories, names=["ticker", "date"]).reset_index()
     write_atomically(job.output / "prices.parquet", rows.to_parquet(index=False, compression="zstd"))
-    splits = rows.loc[rows["split"] != 1, ["ticker", "date", "split"]]
-    job.write_csv("splits.csv", splits.rename(columns={"split": "ratio"}))
     if unfetched:
         since = [job.covered["prices"][ticker] or f"{job.first:%Y-%m-%d}" for ticker in unfetched]
         job.write_csv("unfetched.csv", pd.DataFrame({"ticker": unfetched, "since": since}))

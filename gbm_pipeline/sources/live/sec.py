@@ -10,7 +10,7 @@ import msgspec
 import requests
 
 from gbm_pipeline.months import Month
-from gbm_pipeline.sources.companyfacts import MAX_COMPANY_BYTES, Company
+from gbm_pipeline.sources.companyfacts import MAX_COMPANY_BYTES, Company, Taxonomies
 from gbm_pipeline.sources.live.job import Job
 from gbm_pipeline.sources.live.service import (
     Failure,
@@ -39,6 +39,11 @@ class Listing(msgspec.Struct):
 class Description(msgspec.Struct):
     name: str
     sic: str | None = None
+
+
+class CompanyReply(Company, kw_only=True):
+    facts: Taxonomies
+    """Required, or an empty reply would pass for a company without facts."""
 
 
 def file_name(cik: int) -> str:
@@ -71,10 +76,11 @@ class Sec:
 
     def facts(self, cik: int) -> Company:
         """A filer with no XBRL facts gets a 404, and has no file in the bulk zip."""
+        name = f"companyfacts/{file_name(cik)}"
         if self._bulk_read and not self._has_facts(cik):
             return Company(cik)
         try:
-            return self._json(FACTS + file_name(cik), f"companyfacts/{file_name(cik)}", Company)
+            return self._json(FACTS + file_name(cik), name, CompanyReply)
         except NotFound:
             return Company(cik)
 

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 
 class LiveSource(Source):
+    unadjusted = True
+
     def __init__(self, settings: Settings, state: State) -> None:
         super().__init__(settings, state.path(settings))
         self.state = state

@@ -9,11 +9,13 @@ from typing import Any
 from gbm_pipeline import months
 from gbm_pipeline.config import Settings
 from gbm_pipeline.config.live import REMEMBERED_KEYS, UNIVERSE_KEYS, Live
+from gbm_pipeline.errors import GbmError
 from gbm_pipeline.months import Month
 from gbm_pipeline.store.files import read_record, write_record
 
 DEFAULT_HISTORY_START = "2005-01"
 WARM_UP_MONTHS = 36
+POINTER = "current.json"
 
 
 def live_root(settings: Settings) -> Path:
@@ -40,11 +42,14 @@ class State:
 
     @classmethod
     def find(cls, settings: Settings) -> State | None:
-        record = read_record(live_root(settings) / "current.json")
+        record = read_record(path := live_root(settings) / POINTER)
+        if record is None and path.exists():
+            # Starting afresh would delete the history of names that Yahoo no longer has.
+            raise GbmError(f"{path} is damaged; restore it, or move {path.parent} aside to download everything again")
         return cls(**record) if record else None
 
     def save(self, settings: Settings) -> None:
-        write_record(live_root(settings) / "current.json", vars(self))
+        write_record(live_root(settings) / POINTER, vars(self))
 
     def path(self, settings: Settings) -> Path:
         return live_root(settings) / "sources" / self.folder
@@ -69,3 +74,7 @@ def wanted_series(settings: Settings, live: Live) -> list[str]:
     """The named series, and those that other settings rely on."""
     relied_on = [gate.series for gate in settings.portfolio.gates] + [settings.evaluation.risk_free] * bool(live.macro)
     return sorted({*live.macro, *(name.upper() for name in relied_on)})
+
+
+def macro_lags(settings: Settings) -> dict[str, int]:
+    return {series.upper(): days for series, days in settings.data.macro_lags.items()}

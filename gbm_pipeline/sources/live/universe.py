@@ -24,7 +24,7 @@ MAX_TICKERS = 20_000
 MAX_FILE_BYTES = 50_000_000
 # yfinance would look an ISIN up and download whatever it found, so those are refused too.
 SYMBOL = re.compile(r"(?![A-Z]{2}[A-Z0-9]{9}\d$)[A-Z0-9^][A-Z0-9.=&-]{0,19}")
-HEADERS = ("ticker", "symbol")
+HEADERS = ("ticker", "tickers", "symbol", "symbols")
 SPANS = "universe.csv"
 COLUMNS = ["ticker", "start_date", "end_date"]
 
@@ -38,22 +38,23 @@ def listed_tickers(live: Live) -> list[str]:
 
 
 def _read_list(path: Path) -> list[str]:
+    if not path.is_file():
+        raise GbmError(f"live.universe_file: {path} is not a file")
     if path.stat().st_size > MAX_FILE_BYTES:
         raise GbmError(f"{path} is larger than the limit of {MAX_FILE_BYTES:,} bytes for a universe")
     text = path.read_text(encoding="utf-8-sig", errors="replace")
     words = re.findall(r'[^\s,;"]+', re.sub(r"#.*", "", text))
     if not any(word.lower() in HEADERS for word in words):
         return words
-    table = read_table(path, [])
-    if not (named := [name for name in HEADERS if name in table]):
-        raise GbmError(f"{path} has no column 'ticker'; it has {', '.join(table.columns)}")
-    return table[named[0]].dropna().tolist()
+    return read_table(path, ["ticker"], ())["ticker"].dropna().tolist()
 
 
 def asked_spans(job: Job) -> pd.DataFrame:
     """Columns: ticker, start_date, end_date. A listed ticker's span is open at both ends."""
     if job.live.membership:
-        spans = _renamed(read_membership(_membership_file(job, job.live.membership)), job.live.aliases)
+        spans = _renamed(
+            read_membership(_membership_file(job, job.live.membership), job.settings.data), job.live.aliases
+        )
         spans = spans[~(spans["end_date"] <= job.first)]
     else:
         spans = pd.DataFrame({"ticker": listed_tickers(job.live), "start_date": pd.NaT, "end_date": pd.NaT})
@@ -103,6 +104,8 @@ def settled_spans(job: Job, asked: pd.DataFrame, published: bool) -> pd.DataFram
     if path is None or close is None or not published:
         return asked
     stored = pd.read_csv(path, dtype=str, keep_default_na=False).astype(dict.fromkeys(COLUMNS[1:], "datetime64[s]"))
+    # A name that never had a price, such as a misspelt one, leaves no trace.
+    stored = stored[stored["ticker"].isin([*asked["ticker"], *filter(job.covered["prices"].get, stored["ticker"])])]
     differing: set[str] = set()
     for day in month_ends(months.of(job.first), months.of(close), job.settings.data.exchange):
         differing |= members_on(day, stored, None) ^ members_on(day, asked, None)
