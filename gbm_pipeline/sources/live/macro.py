@@ -57,7 +57,7 @@ def _merge(job: Job, series: str, rows: pd.DataFrame) -> pd.DataFrame:
         if job.state:
             job.changes.add(f"Added to the stored months, {REBUILT}", series)
         return rows
-    stored = pd.read_csv(path, parse_dates=["date", "realtime_start"], float_precision="round_trip")
+    stored = pd.read_csv(path, parse_dates=["date", "realtime_start"], converters={"value": float})
     since = pd.Timestamp(covered)
     # An observation that FRED published late is dated to count from the first new month.
     added = (rows["realtime_start"] >= since) | (rows["date"] > stored["date"].max())
