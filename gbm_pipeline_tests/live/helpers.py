@@ -4,6 +4,7 @@ import gzip
 
 import numpy as np
 import pandas as pd
+import pytest
 
 from gbm_pipeline.sources.live import update
 from gbm_pipeline.sources.source import open_source
@@ -50,6 +51,11 @@ def assert_true_returns(user, services, ticker):
     rows = user.table("raw_prices", ticker)[1:]
     truth = services.prices[ticker]["adj_close"].pct_change()
     np.testing.assert_allclose(rows["total_return"], truth[pd.DatetimeIndex(rows["date"])], atol=1e-6)
+
+
+def first_quick(cases):
+    """The first case runs with the quick tests, and the rest with the slow ones."""
+    return [cases[0], *(pytest.param(case, marks=pytest.mark.slow) for case in cases[1:])]
 
 
 def adds_one_month(before, after):

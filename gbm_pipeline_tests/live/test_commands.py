@@ -50,7 +50,7 @@ def test_a_fetch_is_remembered_and_only_a_new_month_is_due(services, names):
     plain = load_settings(flags={"source": "live"})
     assert not is_due(plain)
     assert "Nothing new" in gbm("fetch")
-    assert len(services.asked("/chart/")) == 4
+    assert len(services.asked("/chart/")) == 2
     services.today = AUGUST
     assert "2 tickers through 2021-07" in gbm("fetch", *HURRY)
     assert open_source(plain).profile.first == "2021-01"

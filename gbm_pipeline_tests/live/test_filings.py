@@ -9,7 +9,7 @@ import pytest
 
 from gbm_pipeline.errors import FetchError, GbmError
 from gbm_pipeline.sources.live.sectors import sector_of
-from gbm_pipeline_tests.live.helpers import AUGUST, SEPTEMBER, adds_one_month, stored_bytes
+from gbm_pipeline_tests.live.helpers import AUGUST, SEPTEMBER, adds_one_month, first_quick, stored_bytes
 from gbm_pipeline_tests.live.services import CONTACT
 from gbm_pipeline_tests.support import SHARED, needs_shared
 
@@ -120,7 +120,7 @@ def test_a_404_means_no_facts(user, services, names, cik):
     assert set(user.table("fundamentals")["ticker"]) == {names[1]}
 
 
-@pytest.mark.parametrize("fault", ["404", "500", "html", "empty", "hollow", "truncated", "hang"])
+@pytest.mark.parametrize("fault", first_quick(["500", "404", "html", "empty", "hollow", "truncated", "hang"]))
 def test_a_failed_company_keeps_its_facts_is_named_and_is_filled_in_later(user, services, names, cik, fault):
     user.fetch(timeout=1 if fault == "hang" else 30, attempts=1)
     stored = user.folder.facts().to_pandas().query("cik == @cik")
@@ -146,7 +146,7 @@ def test_a_refusal_is_not_hammered_and_the_next_fetch_resumes(user, services, na
     assert len(services.requests) == len(services.asked("companyfacts/")) == 3
 
 
-@pytest.mark.parametrize("fault", [None, "truncated", "html"])
+@pytest.mark.parametrize("fault", first_quick([None, "truncated", "html"]))
 def test_the_bulk_zip_gives_the_same_facts(user, services, tmp_path, fault):
     user.fetch()
     one_by_one = user.folder.facts()

@@ -7,7 +7,7 @@ import pytest
 
 from gbm_pipeline.errors import GbmError
 from gbm_pipeline.factors.macro import known_by_month
-from gbm_pipeline_tests.live.helpers import AUGUST, adds_one_month, stored_bytes
+from gbm_pipeline_tests.live.helpers import AUGUST, adds_one_month, first_quick, stored_bytes
 from gbm_pipeline_tests.live.services import FAULTS, FRED_KEY
 from gbm_pipeline_tests.support import SHARED, needs_shared
 
@@ -44,12 +44,13 @@ def test_a_revised_series_uses_the_vintage_known_at_the_time(user, services):
     assert at_month_ends(user, "GDP") == [1, 2, 2, 2, 3, 3, 5]
 
 
+@pytest.mark.slow
 @needs_shared
 def test_real_vintages_of_gdp(user, services):
     recorded = pd.read_json(SHARED / "formats/fred/GDP_all_releases.json", typ="series")["observations"]
     services.files["/fred/series/observations"] = (SHARED / "formats/fred/GDP_all_releases.CONVERTED.xml").read_bytes()
     services.macro["GDP"], services.frequency["GDP"] = None, "Q"
-    user.fetch(macro=["GDP"])
+    assert user.fetch(macro=["GDP"]) == ""
     current = [row for row in recorded if row["realtime_start"] <= "2021-06-29" <= row["realtime_end"]]
     assert at_month_ends(user, "GDP")[-1] == float(max(current, key=lambda row: row["date"])["value"])
 
@@ -80,7 +81,7 @@ def test_without_a_key_the_run_goes_on_and_says_so(user, services, monkeypatch):
     assert said in user.build("macro").snapshot.source["notes"]
 
 
-@pytest.mark.parametrize("fault", [*FAULTS, "wrong key"])
+@pytest.mark.parametrize("fault", first_quick(["wrong key", *FAULTS]))
 def test_a_failure_is_named_and_the_key_is_nowhere(user, services, monkeypatch, caplog, capsys, fault):
     caplog.set_level(logging.DEBUG)
     user.fetch(timeout=1 if fault == "hang" else 30, attempts=1)

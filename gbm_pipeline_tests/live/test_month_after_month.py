@@ -48,7 +48,7 @@ def test_the_schedule_adds_one_month_with_a_split_and_a_restatement(tmp_path, mo
             assert bool(now.pop("2020-08", None)) == bool(files), table
             assert now == files, table
     apple = after.table("factor_panel", first="2020-07").query("ticker == 'AAPL'")
-    assert apple["total_assets"].tolist() == [317_344e6, 300e9]
+    assert apple["total_assets"].tolist() == [320_400e6, 300e9]  # June was filed on July's last day.
     assert apple["close"].tolist() == pytest.approx([425.04, 129.04], abs=0.01)
     assert apple["market_cap"].tolist() == pytest.approx([1.817e12, 2.207e12], rel=0.01)
     assert FRED_KEY.encode() not in stored_bytes(tmp_path / "data")

@@ -10,7 +10,7 @@ import pytest
 from gbm_pipeline.errors import FetchError, OfflineError
 from gbm_pipeline.sources.live import is_due
 from gbm_pipeline.sources.source import open_source
-from gbm_pipeline_tests.live.helpers import AUGUST, SEPTEMBER, adds_one_month, assert_true_returns
+from gbm_pipeline_tests.live.helpers import AUGUST, SEPTEMBER, adds_one_month, assert_true_returns, first_quick
 from gbm_pipeline_tests.live.services import FAULTS
 from gbm_pipeline_tests.support import SHARED, needs_shared
 
@@ -99,7 +99,7 @@ def test_a_revised_price_is_reported_and_adopted_only_by_a_refresh(user, service
     assert_true_returns(user, services, names[0])
 
 
-@pytest.mark.parametrize("fault", FAULTS)
+@pytest.mark.parametrize("fault", first_quick(FAULTS))
 def test_a_failed_ticker_is_named_is_no_delisting_and_is_filled_in_later(user, services, names, fault):
     user.live |= {"connections": 1, "timeout": 1 if fault == "hang" else 30, "attempts": 1}
     user.sections["universe"] = {"delisting_return": -0.5}
@@ -135,16 +135,18 @@ def spoilt(value):
 
 @pytest.mark.parametrize(
     "edit",
-    [
-        blank_last_bar,
-        lambda bars: bars[:"2021-07-09"],
-        lambda bars: bars[:0],
-        lambda bars: bars[-1:],
-        lambda bars: bars.drop(columns="adj_close"),
-        lambda bars: bars.assign(adj_close=bars["adj_close"].to_numpy()[::-1]),
-        spoilt(-3.0),
-        spoilt(np.inf),
-    ],
+    first_quick(
+        [
+            blank_last_bar,
+            lambda bars: bars[:"2021-07-09"],
+            lambda bars: bars[:0],
+            lambda bars: bars[-1:],
+            lambda bars: bars.drop(columns="adj_close"),
+            lambda bars: bars.assign(adj_close=bars["adj_close"].to_numpy()[::-1]),
+            spoilt(-3.0),
+            spoilt(np.inf),
+        ]
+    ),
     ids=["blank last bar", "cut short", "no bars", "one bar", "unadjusted", "another company", "negative", "infinite"],
 )
 def test_an_incomplete_history_is_a_failure_and_heals(user, services, names, edit):

@@ -38,10 +38,11 @@ class Fred(fredapi.Fred):
                 rows = pd.DataFrame({"date": days, "realtime_start": published, "value": values.to_numpy()})
             else:
                 rows = self.get_series_all_releases(series).reindex(columns=["date", "realtime_start", "value"])
-            rows = rows.astype({"date": "datetime64[s]", "realtime_start": "datetime64[s]", "value": float})
+            # By vintage, fredapi gives a missing value as NaT, which is no float.
+            rows = rows.dropna().astype({"date": "datetime64[s]", "realtime_start": "datetime64[s]", "value": float})
         except (ValueError, LookupError, TypeError):
             raise Transient("an unreadable reply") from None
-        if (rows := rows[rows["date"] >= start].dropna()).empty:
+        if (rows := rows[rows["date"] >= start]).empty:
             raise Failure("a reply without observations")
         return rows
 

@@ -12,7 +12,6 @@ from gbm_pipeline.sources.live import history
 from gbm_pipeline.sources.live.findings import KEPT, REBUILT
 from gbm_pipeline.sources.live.job import Job
 from gbm_pipeline.sources.live.service import Failure, NotFound
-from gbm_pipeline.sources.live.state import live_root
 from gbm_pipeline.sources.live.universe import SYMBOL
 from gbm_pipeline.sources.live.yahoo import Yahoo
 from gbm_pipeline.store.files import write_atomically
@@ -81,7 +80,7 @@ def _download(job: Job, due: Sequence[str], stored: Histories) -> tuple[dict[str
     symbols = [ticker for ticker in due if SYMBOL.fullmatch(ticker)]
     resumed = {ticker: pd.read_parquet(parsed_file(ticker)) for ticker in symbols if parsed_file(ticker).exists()}
     with job.service("Yahoo", job.live.yahoo_rate) as service:
-        yahoo = Yahoo(service, job.access.yahoo_base_url, live_root(job.settings) / "yfinance")
+        yahoo = Yahoo(service, job.access.yahoo_base_url)
         replies = service.each(download, [ticker for ticker in symbols if ticker not in resumed])
         # A reply from an earlier try that ends too soon may only be old, and must not pass for a delisting.
         close = job.close_of(_newest_month(job, replies | resumed) or months.newest_finished())

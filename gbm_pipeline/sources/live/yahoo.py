@@ -2,14 +2,15 @@
 
 import logging
 import threading
-from pathlib import Path
+from functools import cache
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import curl_cffi
 import msgspec
 import pandas as pd
 import yfinance
-from yfinance.data import YfData
+from yfinance.cache import get_tz_cache
 from yfinance.exceptions import YFException, YFRateLimitError, YFTickerMissingError
 
 from gbm_pipeline.sources.live.service import (
@@ -50,19 +51,27 @@ class _Session(curl_cffi.Session):
         self.service.answered = True
         if "/chart/" in url:
             self.last.reply = reply
-            # Left to yfinance, every failure would be asked for twice, cached, and called a possible delisting.
+            # Left to yfinance, every failure would be asked for twice and called a possible delisting.
             if reply.status_code not in COOKIE_STATUSES:
                 check_status(reply.status_code)
         return reply
 
 
+@cache
+def _set_up_yfinance() -> TemporaryDirectory[str]:
+    """Once, as it cannot move an open cache. Its cookies stay out of the data directory and the user's own cache."""
+    folder = TemporaryDirectory(prefix="gbm-yfinance-", ignore_cleanup_errors=True)
+    yfinance.set_tz_cache_location(folder.name)
+    yfinance.config.debug.hide_exceptions = False
+    logging.getLogger("yfinance").setLevel(logging.CRITICAL)  # Failures are reported once, by name.
+    return folder
+
+
 class Yahoo:
-    def __init__(self, service: Service, base_url: str, cache: Path) -> None:
+    def __init__(self, service: Service, base_url: str) -> None:
         self._session = _Session(service, base_url)
         self._timeout = service.live.timeout
-        yfinance.config.debug.hide_exceptions = False
-        yfinance.set_tz_cache_location(str(cache))
-        logging.getLogger("yfinance").setLevel(logging.CRITICAL)  # Failures are reported once, by name.
+        _set_up_yfinance()
 
     def history(self, ticker: str, start: pd.Timestamp) -> tuple[pd.DataFrame, bytes]:
         """Bars by date, and the reply behind them. `attrs["last_trade"]` is the day that Yahoo says it last traded.
@@ -70,7 +79,8 @@ class Yahoo:
         The request runs to the present, because closes are adjusted for every split up to then.
         """
         self._session.last.reply = None
-        YfData.cache_get.cache_clear()  # It would serve a garbled reply again.
+        # This zone only places `start`. Giving it saves a request, whose failure yfinance would cache.
+        get_tz_cache().store(ticker, "UTC")
         try:
             bars = yfinance.Ticker(ticker, session=self._session).history(
                 start=f"{start:%Y-%m-%d}", auto_adjust=False, actions=True, keepna=True, timeout=self._timeout
