@@ -73,19 +73,19 @@ def picks(results: Results, model: str | None = None, month: str | None = None) 
     book = _by_ticker(results, "holdings", month, model)
     values, side = shap.loc[book.index].to_numpy(), np.sign(book["weight"].to_numpy())
     strongest = np.argsort(-values * side[:, None], axis=1, kind="stable")[:, :REASONS]
-    listings = _by_ticker(results, "listings", month)
+    listings = _by_ticker(results, "listings", month).reindex(book.index)
     table = book[["month", "ticker"]].assign(
         name=listings["name"],
         sector=listings["sector"],
         side=np.where(side > 0, "long", "short"),
         weight=book["weight"],
-        score=_by_ticker(results, "oos_predictions", month, model)["score"],
+        score=_by_ticker(results, "oos_predictions", month, model)["score"].reindex(book.index),
         reasons=[
             ", ".join(f"{shap.columns[at]} {row[at]:+.2g}" for at in top if row[at] * sign > 0)
             for row, top, sign in zip(values, strongest, side, strict=True)
         ],
     )
-    return table.loc[book.index].sort_values(["side", "score"], ascending=[True, False], ignore_index=True)
+    return table.sort_values(["side", "score"], ascending=[True, False], ignore_index=True)
 
 
 def share_prices(results: Results, month: Month) -> pd.DataFrame:

@@ -63,7 +63,7 @@ def browser_page(address, viewport=DESKTOP):
 @contextmanager
 def rerun(page):
     """Waits for the dashboard to finish the run that the enclosed action starts."""
-    page.wait_for_selector('[data-test-script-state="notRunning"] .gbm')
+    page.wait_for_selector('[data-test-script-state="notRunning"] .gbm-heading')
     page.evaluate(
         """() => {
             const app = document.querySelector("[data-test-script-state]");
@@ -81,7 +81,7 @@ def open_tab(page, title):
     if tab.get_attribute("aria-selected") != "true":
         with rerun(page):
             tab.press("Enter")
-    page.wait_for_selector('[data-test-script-state="notRunning"] .gbm')
+    page.wait_for_selector('[data-test-script-state="notRunning"] .gbm-heading')
 
 
 def set_number(page, label, value):

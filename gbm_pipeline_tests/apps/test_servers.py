@@ -62,8 +62,9 @@ def test_the_dashboard_draws_forecasts_on_a_phone(forecast_run):
         expect(page.get_by_text("seasonal_naive").first).to_be_visible()
         expect(page.locator(".js-plotly-plot")).to_have_count(2)
         open_tab(page, "Stock")
-        page.get_by_role("combobox", name="Ticker").fill(forecast_run.settings.forecasts.watchlist[0])
-        page.get_by_role("option").first.click()
+        page.get_by_role("combobox", name="Ticker").click()
+        page.get_by_role("combobox", name="Ticker").fill(watched := forecast_run.settings.forecasts.watchlist[0])
+        page.get_by_role("option", name=watched).click()
         for title in ("Revenue by quarter", "Price forecast from the close", "Filings"):
             expect(page.get_by_role("heading", name=title)).to_be_visible()
 
