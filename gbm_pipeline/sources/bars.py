@@ -1,5 +1,6 @@
 """Vendors' price levels to what a later dividend or split cannot rewrite. Every rule looks only backwards."""
 
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
@@ -11,6 +12,7 @@ from gbm_pipeline.arrays import month_numbers
 from gbm_pipeline.sources.adjustments import is_possible, place_splits
 
 BLOCK_ROWS = 500_000
+PIECE_ROWS = 10_000_000
 SPLIT_SIZED = 1.9
 USUAL_VOLUME_DAYS = 21
 UNDO_DAYS = 5
@@ -29,11 +31,26 @@ class Bars:
 
 
 def ticker_blocks(prices: pd.DataFrame) -> Iterator[pd.DataFrame]:
-    """Whole tickers in blocks small enough for the cache, which also bounds the temporaries."""
-    codes = prices["ticker"].cat.codes.to_numpy()
-    edges = [*np.unique(np.searchsorted(codes, codes[::BLOCK_ROWS])), len(codes)]
-    for start, stop in pairwise(edges):
-        yield prices.iloc[start:stop]
+    """Whole tickers in blocks small enough for the cache, which also bounds the temporaries.
+
+    A very large frame is first taken apart into pieces, each of which is freed once its bars are made.
+    """
+    slices, pieces = _whole_tickers(prices, PIECE_ROWS), deque([prices])
+    if len(slices) > 1:
+        pieces = deque(pd.DataFrame() for _ in slices)
+        for name in list(prices):
+            for piece, rows in zip(pieces, slices, strict=True):
+                piece[name] = prices[name].values[rows].copy()
+            del prices[name]
+    while pieces:
+        piece = pieces.popleft()
+        for rows in _whole_tickers(piece, BLOCK_ROWS):
+            yield piece.iloc[rows]
+
+
+def _whole_tickers(prices: pd.DataFrame, rows: int) -> list[slice]:
+    codes = prices["ticker"].array.codes
+    return [slice(*edges) for edges in pairwise([*np.unique(np.searchsorted(codes, codes[::rows])), len(codes)])]
 
 
 def to_bars(prices: pd.DataFrame, splits: pd.DataFrame | None, sessions: np.ndarray, unadjusted: bool = False) -> Bars:

@@ -39,10 +39,12 @@ class SourceFolder:
     def prices(self) -> pd.DataFrame:
         return self._loaded.rows
 
-    def release_prices(self) -> None:
-        """Free the largest frame of a run."""
+    def take_prices(self) -> pd.DataFrame:
+        """Hand over the largest frame of a run, for the caller to use up. It is read again if asked for."""
+        prices = self.prices
         for name in ("prices", "_loaded"):
             self.__dict__.pop(name, None)
+        return prices
 
     @cached_property
     def splits(self) -> pd.DataFrame | None:

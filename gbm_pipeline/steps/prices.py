@@ -27,8 +27,7 @@ def raw_prices(context: StepContext, wanted: Sequence[Month]) -> Iterator[Partit
     sessions, splits = context.sessions(first, wanted[-1]), folder.splits
     tickers = folder.prices["ticker"].cat.categories
     convert = partial(to_bars, splits=splits, sessions=sessions, unadjusted=context.source.unadjusted)
-    blocks = list(context.workers.local(convert, ticker_blocks(folder.prices)))
-    folder.release_prices()
+    blocks = list(context.workers.local(convert, ticker_blocks(folder.take_prices())))
     rows_of = [month_slices(block.month) for block in blocks]
     names = pa.array(tickers.to_numpy(object), pa.string())
 

@@ -129,10 +129,14 @@ def test_later_rows_never_change_earlier_ones(days, data):
     pd.testing.assert_frame_equal(whole[: len(part)], part, check_exact=True)
 
 
-def test_blocks_hold_whole_tickers(monkeypatch):
+@pytest.mark.parametrize("piece_rows", [6, 100])
+def test_blocks_hold_whole_tickers(monkeypatch, piece_rows):
     monkeypatch.setattr(bars, "BLOCK_ROWS", 4)
-    prices = pd.DataFrame({"ticker": pd.Categorical(list("AAABBBBBBBBBCD"))})
-    assert ["".join(block["ticker"]) for block in bars.ticker_blocks(prices)] == ["AAA", "BBBBBBBBB", "CD"]
+    monkeypatch.setattr(bars, "PIECE_ROWS", piece_rows)
+    prices = pd.DataFrame({"ticker": pd.Categorical(list("AAABBBBBBBBBCD")), "close": range(14)})
+    blocks = list(bars.ticker_blocks(prices))
+    assert ["".join(block["ticker"]) for block in blocks] == ["AAA", "BBBBBBBBB", "CD"]
+    assert pd.concat(blocks)["close"].tolist() == list(range(14))
 
 
 @needs_shared
