@@ -1,19 +1,36 @@
-"""Dagster's consolidated SQLite event log, with one engine instead of a new one for every statement."""
+"""Dagster's consolidated SQLite event log, made fast for runs over hundreds of partitions.
 
+Dagster builds a new engine for every statement, and writes two events a partition with five statements each. This
+keeps one engine, and writes a run's consecutive partition events in one transaction. It leans on Dagster's
+internals, so pyproject.toml bounds the version and a test compares it with the stock storage.
+"""
+
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
 
 import sqlalchemy
-from dagster._core.storage.event_log import ConsolidatedSqliteEventLogStorage
+from dagster import DagsterEventType, EventLogEntry
+from dagster._core.storage.event_log import ConsolidatedSqliteEventLogStorage, SqlEventLogStorageTable
 from dagster._core.storage.sqlite import SQLITE_BUSY_TIMEOUT_SECONDS
+
+BATCHED = {DagsterEventType.ASSET_MATERIALIZATION, DagsterEventType.ASSET_MATERIALIZATION_PLANNED}
 
 
 class FastEventLogStorage(ConsolidatedSqliteEventLogStorage):
+    def __init__(self, base_dir: str, inst_data: Any = None) -> None:
+        self._waiting: list[EventLogEntry] = []
+        self._writing = threading.RLock()
+        self._tables: set[str] = set()
+        super().__init__(base_dir, inst_data)
+
     @cached_property
     def _engine(self) -> sqlalchemy.Engine:
-        engine = sqlalchemy.create_engine(self._conn_string, connect_args={"timeout": SQLITE_BUSY_TIMEOUT_SECONDS})
+        engine = sqlalchemy.create_engine(
+            self._conn_string, connect_args={"timeout": SQLITE_BUSY_TIMEOUT_SECONDS}, max_overflow=-1
+        )
 
         @sqlalchemy.event.listens_for(engine, "connect")
         def sync_less(connection: Any, _: Any) -> None:
@@ -22,11 +39,43 @@ class FastEventLogStorage(ConsolidatedSqliteEventLogStorage):
 
         return engine
 
+    def store_event(self, event: EventLogEntry) -> None:
+        # A run always ends with an event of another kind, which writes those that wait. A runless one has no sequel.
+        if event.run_id and event.dagster_event_type in BATCHED:
+            with self._writing:
+                self._waiting.append(event)
+        else:
+            super().store_event(event)
+
     @contextmanager
     def _connect(self) -> Iterator[sqlalchemy.Connection]:
+        """Every read and every other write comes here, and so sees the events in order."""
+        self._write_waiting()
         with self._engine.begin() as connection:
             yield connection
 
+    def _write_waiting(self) -> None:
+        with self._writing:
+            events, self._waiting = self._waiting, []
+            if not events:
+                return
+            insert = SqlEventLogStorageTable.insert().returning(
+                SqlEventLogStorageTable.c.id, sort_by_parameter_order=True
+            )
+            with self._engine.begin() as connection:
+                ids = connection.execute(insert, [self._event_to_row(event) for event in events]).scalars().all()
+                self._store_asset_event_tags(connection, events, ids)
+                # An asset's own row holds only its latest event of each kind.
+                kinds = [(event.get_dagster_event().asset_key, event.dagster_event_type) for event in events]
+                for latest in sorted({kind: position for position, kind in enumerate(kinds)}.values()):
+                    self._store_asset_event(connection, events[latest], ids[latest])
+
+    def has_table(self, table_name: str) -> bool:
+        if table_name not in self._tables:
+            self._tables = set(sqlalchemy.inspect(self._engine).get_table_names())
+        return table_name in self._tables
+
     def dispose(self) -> None:
+        self._write_waiting()
         super().dispose()
         self._engine.dispose()

@@ -1,11 +1,11 @@
 """The entry point: registers the commands, and turns a user's mistake into one line."""
 
-import os
 import sys
 
 import typer
 
 from gbm_pipeline.cli import fetching, forecasting, judging, operating, reading, running, serving, trading
+from gbm_pipeline.cli.process import tune_process
 from gbm_pipeline.errors import GbmError
 
 PANELS = {
@@ -28,7 +28,7 @@ for panel, modules in PANELS.items():
 
 
 def main() -> None:
-    os.environ.setdefault("DAGSTER_DISABLE_TELEMETRY", "1")
+    tune_process()
     try:
         app(prog_name="gbm")
     except (GbmError, OSError) as error:
