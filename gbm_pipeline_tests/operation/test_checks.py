@@ -163,7 +163,8 @@ def test_a_failed_check_stops_gbm_run_until_the_source_is_mended(source, tiny_so
     report = (tmp_path / "data/report.html").read_bytes()
     edit_prices(source, lose_half)
     failed = gbm("run", *flags, check=False)
-    (line,) = failed.stderr.splitlines()
+    line, *more = failed.stderr.splitlines()
+    assert not more, failed.stderr
     assert failed.returncode == 1 and f"{BAD} failed the price_coverage check" in line
     assert "price_coverage" in gbm("status", *flags).stdout
     assert_same_tables(Results.open(tmp_path / "data"), undisturbed)
