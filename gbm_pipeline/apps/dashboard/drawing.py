@@ -32,7 +32,8 @@ def show_blocks(blocks: list[Block]) -> None:
         else:
             rows.append([block])
     for row in rows:
-        for column, block in zip(st.columns(len(row)), row, strict=True):
+        widths = [3, 2] if len(row) == 2 and all(isinstance(block, Notice) for block in row) else len(row)
+        for column, block in zip(st.columns(widths), row, strict=True):
             with column:
                 show_block(block)
 

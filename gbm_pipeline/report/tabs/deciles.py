@@ -8,7 +8,7 @@ from gbm_pipeline.report.blocks import Block, Chart, Table, number, with_reach
 from gbm_pipeline.results import Results
 from gbm_pipeline.results.profiles import decile_excess
 
-SPREADS = {"Top less bottom decile": "decile_spread", "Top less bottom quintile": "quintile_spread"}
+SPREADS = {"Decile spread": "decile_spread", "Quintile spread": "quintile_spread"}
 LOWEST_TO_HIGHEST = (
     *("#a84400", "#d55e00", "#e8894a", "#efb189", "#dccdc2"),
     *("#c3cfd8", "#94c3e0", "#56a3d3", "#0072b2", "#08406b"),
@@ -59,7 +59,7 @@ def deciles(results: Results, model: str) -> list[Block]:
         ),
         Table(
             "Spreads and deciles",
-            "Equal weights, month end to month end, before costs.",
+            "A spread is top less bottom. Equal weights, month end to month end, before costs.",
             ["", "Return a year (95% interval)", "t"],
             [[name, with_reach(mean, "+.1%"), number(mean.t, ".1f")] for name, mean in rows.items()],
         ),

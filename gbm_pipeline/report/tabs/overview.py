@@ -55,12 +55,12 @@ def _net_growth(results: Results, model: str) -> Chart:
         if name != model:
             traces.append(plots.line(name, plots.growth_of(rows.set_index("month")["net_return"]), colour, 1.3))
     traces.append(
-        plots.line("universe, no costs", plots.growth_of(report["universe_return"]), plots.INK, 1, dash="dot")
+        plots.line("universe", plots.growth_of(report["universe_return"]), plots.INK, 1, dash="dot")
     )
     return Chart(
         "net_growth",
         "Growth after costs",
-        "The baselines trade the same names under the same rules and costs, so the model should end above them.",
+        "The model should end above the baselines, which pay the same costs; the universe is all names, at no cost.",
         plots.growth(traces),
         wide=True,
     )
