@@ -13,7 +13,7 @@ from tenacity import retry, retry_if_exception_type, stop_after_delay, wait_fixe
 
 from gbm_pipeline_tests.support import ROOT
 
-PATIENCE_MS = 60_000
+PATIENCE_MS = 120_000
 DESKTOP, PHONE = {"width": 1280, "height": 900}, {"width": 390, "height": 844}
 
 

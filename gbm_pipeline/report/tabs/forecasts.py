@@ -74,9 +74,12 @@ def outlook(results: Results, ticker: str) -> list[Block]:
     try:
         blocks = _next_quarter(results, forecasts.company_forecast(results, ticker))
     except NotFoundError as error:
-        blocks = [Notice("", [f"None, as {error}."], label="Next quarter's forecast", wide=True)]
-    if ticker in forecasts.price_tickers(results):
-        blocks.append(_price_forecast(forecasts.price_path(results, ticker)))
+        blocks = [Notice("", [f"None: {error}."], label="Next quarter's forecast", wide=True)]
+    if ticker in results.settings.forecasts.watchlist:
+        try:
+            blocks.append(_price_forecast(forecasts.price_path(results, ticker)))
+        except NotFoundError as error:
+            blocks.append(Notice("", [f"{error}."], label="Price forecast", wide=True))
     return blocks
 
 
