@@ -12,6 +12,7 @@ import threading
 import time
 import zipfile
 from dataclasses import dataclass
+from functools import lru_cache
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, unquote, urlsplit
 
@@ -48,6 +49,12 @@ def read_csv(path):
     return pd.read_csv(path, keep_default_na=False, na_values=[""])
 
 
+@lru_cache(1)
+def read_prices(folder):
+    prices = pd.read_parquet(folder / "prices.parquet").astype({"date": "datetime64[ms]", "ticker": str})
+    return {ticker: rows.set_index("date").drop(columns="ticker") for ticker, rows in prices.groupby("ticker")}
+
+
 def opening_bell(days):
     return (pd.DatetimeIndex(days) + pd.Timedelta("9h30min")).tz_localize("America/New_York").as_unit("s").asi8.tolist()
 
@@ -57,10 +64,7 @@ class Services:
 
     def __init__(self, folder, today):
         self.today = today
-        prices = pd.read_parquet(folder / "prices.parquet").astype({"date": "datetime64[ms]", "ticker": str})
-        self.prices = {
-            ticker: rows.set_index("date").drop(columns="ticker") for ticker, rows in prices.groupby("ticker")
-        }
+        self.prices = {ticker: bars.copy() for ticker, bars in read_prices(folder).items()}
         self.splits = [tuple(row) for row in read_csv(folder / "splits.csv").astype({"date": str}).to_numpy()]
         self.ciks = dict(read_csv(folder / "securities.csv")[["ticker", "cik"]].to_numpy())
         self.sic = {}

@@ -15,6 +15,7 @@ from gbm_pipeline.cli.app import app
 from gbm_pipeline.config import Settings
 from gbm_pipeline.config.loading import load_settings, setting_names, validate
 from gbm_pipeline.errors import GbmError
+from gbm_pipeline.results import Results
 from gbm_pipeline.sources.live import is_due
 from gbm_pipeline.sources.source import PARTS, open_source
 from gbm_pipeline_tests.live.helpers import AUGUST
@@ -56,6 +57,7 @@ def test_a_fetch_is_remembered_and_only_a_new_month_is_due(services, names):
     assert open_source(plain).profile.first == "2021-01"
 
 
+@pytest.mark.slow
 def test_definitions_load_before_any_fetch_and_a_run_says_what_to_do(user, services):
     definitions = load(user.settings)
     assert definitions.resolve_schedule_def("monthly")
@@ -74,7 +76,7 @@ def test_a_damaged_record_of_the_fetch_deletes_nothing(user):
 
 
 @pytest.mark.slow
-def test_one_command_gives_scores_and_then_all_works_offline(services, names, monkeypatch):
+def test_one_command_gives_scores_and_then_all_works_offline(services, names, monkeypatch, tmp_path):
     run = ["run", "--source", "live", "--model", "ridge", *HURRY]
     assert "Report:" in gbm(*run, "--set", f"live.tickers={','.join(names[:12])}")
     services.requests.clear()
@@ -84,6 +86,7 @@ def test_one_command_gives_scores_and_then_all_works_offline(services, names, mo
     # The last run's settings must not undo a later fetch.
     gbm("fetch", "--tickers", ",".join(names[:13]))
     assert not is_due(load_settings())
+    scores = Results.open(tmp_path / "data").table("oos_predictions")
 
     services.today, services.requests = AUGUST, []
     tomorrow = months.today() + timedelta(days=1)
@@ -94,6 +97,9 @@ def test_one_command_gives_scores_and_then_all_works_offline(services, names, mo
     assert "Going on with the data stored through 2021-06" in gbm(*run)
     services.recover()
     assert "13 tickers through 2021-07" in gbm(*run)
+    results = Results.open(tmp_path / "data")
+    assert results.table("oos_predictions", last="2021-06").equals(scores)
+    assert names[12] in set(results.table("oos_predictions", first="2021-07")["ticker"])
 
 
 @pytest.mark.slow

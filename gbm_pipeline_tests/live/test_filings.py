@@ -43,6 +43,7 @@ def sec_requests(services):
     return [request for request in services.requests if request.path.endswith((".json", ".zip"))]
 
 
+@pytest.mark.slow
 def test_requests_carry_the_contact_keep_to_the_limit_and_are_traceable(user, services, names, cik):
     services.sic[cik] = "2834"
     user.fetch(tickers=names[:8], connections=8)
@@ -74,6 +75,7 @@ def test_the_contact_may_come_from_a_dotenv_file(user, services, monkeypatch, tm
     assert {request.agent for request in sec_requests(services)} == {"Ann Lee ann@example.com"}
 
 
+@pytest.mark.slow
 def test_changes_to_the_past_wait_for_a_refresh_and_new_filings_count_when_filed(user, services, names, cik):
     user.fetch()
     before = {table: user.files(table) for table in ("listings", "fundamentals")}
@@ -94,6 +96,7 @@ def test_changes_to_the_past_wait_for_a_refresh_and_new_filings_count_when_filed
     assert [month_known(user, value) for value in (111, 222)] == [["2021-01"], ["2021-06"]]
 
 
+@pytest.mark.slow
 def test_a_successor_cik_counts_from_now_and_the_old_one_is_remembered(user, services, names, cik):
     user.fetch()
     before = user.files("fundamentals")
@@ -106,6 +109,7 @@ def test_a_successor_cik_counts_from_now_and_the_old_one_is_remembered(user, ser
     assert month_known(user, 5e11) == ["2021-07"]
 
 
+@pytest.mark.slow
 def test_ciks_can_be_given_for_a_ticker_that_the_sec_does_not_list(user, services, names, cik):
     del services.ciks[names[0]]
     assert f"lists no CIK for them (live.ciks can supply one): {names[0]}" in user.fetch()

@@ -23,6 +23,7 @@ def at_month_ends(user, series):
     return known_by_month(table, "2021-01", f"{table['month'].max():%Y-%m}")[series].tolist()
 
 
+@pytest.mark.slow
 def test_the_default_series_arrive_whole_across_pages_and_lag_a_day(user, services):
     del user.live["macro"]
     services.page_rows = 250
@@ -61,6 +62,7 @@ def test_a_declared_lag_is_used(user, services):
     assert at_month_ends(user, "VIXCLS")[-1] == services.macro["VIXCLS"].set_index("date")["value"]["2021-06-22"]
 
 
+@pytest.mark.slow
 def test_revised_and_late_values_change_no_finished_month_until_a_refresh(user, services):
     rows = services.macro["VIXCLS"]
     rows.loc[rows["date"] == "2021-06-29", "realtime_start"] = "2021-07-20"

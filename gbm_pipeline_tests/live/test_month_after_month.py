@@ -50,7 +50,8 @@ def test_the_schedule_adds_one_month_with_a_split_and_a_restatement(tmp_path, mo
     apple = after.table("factor_panel", first="2020-07").query("ticker == 'AAPL'")
     assert apple["total_assets"].tolist() == [320_400e6, 300e9]  # June was filed on July's last day.
     assert apple["close"].tolist() == pytest.approx([425.04, 129.04], abs=0.01)
-    assert apple["market_cap"].tolist() == pytest.approx([1.817e12, 2.207e12], rel=0.01)
+    cover_shares = [4_334_335e3, 4 * 4_275_634e3]
+    assert (apple["market_cap"] / apple["close"]).tolist() == pytest.approx(cover_shares)
     assert FRED_KEY.encode() not in stored_bytes(tmp_path / "data")
 
     # The same prices, read straight from the files that the services replay.

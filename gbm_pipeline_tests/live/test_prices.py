@@ -41,6 +41,7 @@ def test_a_split_and_a_dividend_rebase_the_download_and_change_no_finished_month
         assert rows["split_ratio"].prod() == (4 if name == split else 1)
 
 
+@pytest.mark.slow
 def test_a_small_spin_off_on_an_ex_dividend_day_leaves_earlier_closes_alone(user, services, names):
     services.split(names[0], "2021-07-15", 1.01)
     services.prices[names[0]].loc[:"2021-07-14", "adj_close"] *= 0.98
@@ -60,6 +61,7 @@ def test_a_real_jump_just_after_a_reverse_split_is_kept(user, services, names):
     assert_true_returns(user, services, names[0])
 
 
+@pytest.mark.slow
 def test_a_split_missing_from_the_events_makes_no_jump_and_is_recorded(user, services, names):
     services.split(names[0], "2021-07-15", 4)
     user.fetch()
@@ -88,6 +90,7 @@ def test_a_split_missing_from_the_prices_makes_no_jump(user, services, names):
     assert_true_returns(user, services, names[0])
 
 
+@pytest.mark.slow
 def test_a_revised_price_is_reported_and_adopted_only_by_a_refresh(user, services, names):
     user.fetch()
     before = user.files("raw_prices")
@@ -118,7 +121,7 @@ def test_a_failed_ticker_is_named_is_no_delisting_and_is_filled_in_later(user, s
     assert user.folder.unfetched is None
 
 
-@pytest.mark.parametrize("fault", ["429", "500", "html", "truncated"])
+@pytest.mark.parametrize("fault", first_quick(["429", "500", "html", "truncated"]))
 def test_a_passing_fault_is_retried(user, services, names, fault):
     services.fail(f"chart/{names[0]}", fault, times=1)
     assert user.fetch(tickers=names[:1]) == ""
@@ -173,6 +176,7 @@ def test_impossible_prices_inside_a_history_are_set_aside_and_counted(user, serv
     assert march["total_return"] == pytest.approx(truth["2021-03-31"] / truth["2021-02-26"] - 1, abs=1e-6)
 
 
+@pytest.mark.slow
 def test_a_real_stop_is_a_delisting_and_stays_one_when_the_name_vanishes(user, services, names):
     user.fetch()
     services.prices[names[0]] = services.prices[names[0]][:"2021-07-14"]
@@ -217,6 +221,7 @@ def test_a_silent_service_is_given_up_on_early(user, services, names):
     assert {request.path for request in services.asked("/chart/")} == {f"/v8/finance/chart/{names[0]}"}
 
 
+@pytest.mark.slow
 def test_spellings_of_a_share_class_are_one_name_and_words_stay_tickers(user, services, names):
     services.prices |= {new: services.prices[old] for new, old in zip(["BRK-B", "NA", "TRUE"], names, strict=False)}
     user.fetch(tickers=["brk.b", "BRK-B", "NA", "TRUE"])

@@ -28,6 +28,7 @@ def test_a_file_of_tickers(user, names, tmp_path, text):
     assert is_due(user.settings)
 
 
+@pytest.mark.slow
 def test_a_membership_table_by_url_with_renames_and_members_that_are_gone(user, services, names, tmp_path):
     a, b, c = names[:3]
     table = f"ticker,start_date,end_date\n{a},2001-01-02,2021-03-15\nOLD,2001-01-02,2021-05-03\n{b},2021-05-03,\n"
@@ -49,6 +50,7 @@ def test_a_membership_table_by_url_with_renames_and_members_that_are_gone(user, 
         user.fetch()
 
 
+@pytest.mark.slow
 def test_a_new_list_replaces_the_old_until_results_are_published_and_then_counts_from_the_next_month(
     user, services, names
 ):

@@ -11,6 +11,7 @@ from gbm_pipeline import months
 from gbm_pipeline.config.live import Live
 from gbm_pipeline.errors import GbmError
 from gbm_pipeline.sessions import month_ends
+from gbm_pipeline.sources.headings import SYNONYMS
 from gbm_pipeline.sources.live.findings import KEPT
 from gbm_pipeline.sources.live.job import Job
 from gbm_pipeline.sources.live.service import Failure, NoAnswer, check_status
@@ -24,7 +25,7 @@ MAX_TICKERS = 20_000
 MAX_FILE_BYTES = 50_000_000
 # yfinance would look an ISIN up and download whatever it found, so those are refused too.
 SYMBOL = re.compile(r"(?![A-Z]{2}[A-Z0-9]{9}\d$)[A-Z0-9^][A-Z0-9.=&-]{0,19}")
-HEADERS = ("ticker", "tickers", "symbol", "symbols")
+HEADERS = {"ticker", *SYNONYMS["ticker"]} - {"tic"}  # TIC is a ticker.
 SPANS = "universe.csv"
 COLUMNS = ["ticker", "start_date", "end_date"]
 
