@@ -106,7 +106,7 @@ class Contest:
 def intervals(rows: pd.DataFrame) -> pd.DataFrame:
     """`low` and `high` for one model's forecasts of one target, given as rows of `with_outcomes`.
 
-    Split conformal: the 10th and 90th percentiles of the residuals settled in the quarter to each origin, in units of the
+    Split conformal: the 10th and 90th percentiles of the residuals settled in the quarter to each origin, over the
     company's usual miss.
     """
     settled = rows.dropna(subset="actual").sort_values(["actual_month", "ticker", "month"])

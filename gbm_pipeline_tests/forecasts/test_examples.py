@@ -4,6 +4,7 @@ import pytest
 
 from gbm_pipeline.forecasts.columns import QUARTER_VALUES, describe_features
 from gbm_pipeline.forecasts.examples import examples_by_target
+from gbm_pipeline.forecasts.forecasters import FORECASTERS
 
 NO_RETURNS = pd.DataFrame({"month": pd.to_datetime([]), "ticker": [], "total_return": []})
 GDP = pd.DataFrame(
@@ -58,3 +59,21 @@ def test_one_collapsed_quarter_does_not_throw_the_baselines():
     assert found["revenue"].baseline[-2] == pytest.approx(1.5e8, rel=0.05)
     assert found["revenue"].baseline[-1] == pytest.approx(1e8, rel=0.05)
     assert np.abs(found["operating_income"].baseline).max() < 1e8
+
+
+@pytest.mark.slow
+def test_prophet_extends_a_trend_with_seasons():
+    pytest.importorskip("prophet")
+    revenue = SEASONS + 2e6 * np.arange(16) + np.random.default_rng(0).normal(0, 5e5, 16)
+    rows = examples(revenue)["revenue"].take(np.array([-3, -2]))
+    np.testing.assert_allclose(FORECASTERS["prophet"].forecast("", rows), revenue[-2:], rtol=0.03)
+
+
+@pytest.mark.slow
+def test_the_lstm_learns_what_the_baseline_misses():
+    pytest.importorskip("torch")
+    revenue = 1e8 * np.resize([1, 1.2, 0.9], 200)
+    rows = examples(revenue)["revenue"].settled_before(12 * 100)
+    lstm = FORECASTERS["lstm"]
+    errors = [np.abs(f - rows.actual).mean() for f in (lstm.forecast(lstm.fit(rows), rows), rows.baseline)]
+    assert errors[0] < errors[1] / 2

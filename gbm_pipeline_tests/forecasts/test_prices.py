@@ -15,9 +15,9 @@ def walk(count, seed=0):
 
 
 def test_calendar_features_know_the_exchanges_holidays():
-    after_good_friday = FEATURES[DAYS == np.datetime64("2021-04-05")][0]
+    after_good_friday = FEATURES[np.datetime64("2021-04-05") == DAYS][0]
     assert dict(zip(CALENDAR, after_good_friday, strict=True))["days_since_session"] == 4
-    assert FEATURES[DAYS == np.datetime64("2021-05-28"), CALENDAR.index("ends_month")] == 1
+    assert FEATURES[np.datetime64("2021-05-28") == DAYS, CALENDAR.index("ends_month")] == 1
 
 
 def test_a_path_ignores_later_prices_and_the_unit_of_price():
