@@ -194,7 +194,7 @@ def price_path(results: Results, ticker: str) -> PricePath:
     if path.empty:
         days = settings.forecasts.price_days
         raise NotFoundError(
-            f"{ticker} has too short a history or has stopped trading: a {days}-day path needs "
+            f"{ticker} has too short a history, or no current price: a {days}-day path needs "
             f"{fewest_days(days)} days of prices up to the close of {month}"
         )
     scores = accuracy(tests)
