@@ -21,7 +21,7 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/lint-imports
 
 bench: $(VENV)/.installed
-	$(BIN)/python benchmarks/race.py
+	$(BIN)/python -m benchmarks.race
 
 # pip, unlike uv, takes a CPU build of PyTorch where the machine is set up with one.
 extras: $(VENV)/.installed-dev

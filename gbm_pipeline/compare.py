@@ -69,10 +69,10 @@ def compare(runs: Mapping[str, Results], trials: int) -> tuple[list[Entry], list
                     "so they cannot be compared; give them the same [universe]"
                 )
             summary = summarise(report, results.settings, trials)
-            entries.append(Entry(name, model, summary, difference(report, first_report), _fit_seconds(catalog, model)))
+            entries.append(Entry(name, model, summary, difference(report, first_report), fit_seconds(catalog, model)))
     return entries, [f"{month:%Y-%m}" for month in first_report["month"]]
 
 
-def _fit_seconds(catalog: Catalog, model: str) -> float:
+def fit_seconds(catalog: Catalog, model: str) -> float:
     nodes = [Node(table, name) for table in ("fits", "tuning_trials") for name in MODELS[model].members or [model]]
     return sum(made.metadata.get("fit_seconds", 0) for node in nodes for made in catalog.fresh(node).values())

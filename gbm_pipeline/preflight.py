@@ -24,6 +24,9 @@ def check_needs(settings: Settings, provides: Collection[str]) -> None:
             raise GbmError(f"{setting} needs {' and '.join(lacking)}, which this source lacks")
 
 
+FEWEST_NAMES = 2
+
+
 def check_settings(catalog: Catalog) -> None:
     """The settings make sense for this source."""
     settings = catalog.settings
@@ -55,6 +58,8 @@ def last_month(catalog: Catalog, until: Month | None = None) -> Month:
 
 
 def check_history(catalog: Catalog, last: Month) -> None:
+    if 0 < (count := len(catalog.source.profile.quotes)) < FEWEST_NAMES:
+        raise GbmError(f"ranking needs at least {FEWEST_NAMES} tickers, and the source has {count}")
     model = catalog.settings.model
     earliest = months.shift(catalog.months[0], HISTORY_MONTHS + model.min_months + model.horizon - 1)
     if last < earliest:

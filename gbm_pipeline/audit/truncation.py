@@ -60,7 +60,10 @@ def _rebuild(results: Results, source: Source, month: Month, scratch: Path) -> p
     close = month_ends(month, month, results.settings.data.exchange)[0]
     tables = []
     for number, table in enumerate(results.settings.features.tables):
-        values, path = read_feature_table(table.path), scratch / f"values-{month}-{number}.parquet"
+        values, path = (
+            read_feature_table(table.path, results.settings.data),
+            scratch / f"values-{month}-{number}.parquet",
+        )
         values[values["date"] < close].to_parquet(path, index=False)
         tables.append({"path": str(path), "expiry_days": table.expiry_days})
     settings = changed(results.settings, {"data_dir": str(scratch), "features": {"tables": tables}})

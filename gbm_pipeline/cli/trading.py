@@ -70,8 +70,8 @@ def picks(
 
     if capital is not None and not 0 < capital < math.inf:
         raise GbmError(f"--capital must be a positive number of dollars, not {capital:g}")
-    held = read_holdings(holdings) if holdings else pd.Series(dtype=float)
     results, chosen = _open(flags, month, published)
+    held = read_holdings(holdings, results.settings.data) if holdings else pd.Series(dtype=float)
     targets, prices = book.picks(results, month=chosen), book.share_prices(results, chosen)
     if strangers := [ticker for ticker in held.index if ticker not in results.snapshot.source["quotes"]]:
         say(f"Not in the source, and shown as exits; check them: {', '.join(strangers)}.", "yellow", stderr=True)

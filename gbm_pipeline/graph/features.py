@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
+from gbm_pipeline.config.data import Data
 from gbm_pipeline.errors import GbmError
 from gbm_pipeline.factors.factor import Factor
 from gbm_pipeline.factors.registry import RISK_INPUTS, factors_in, table_factor
@@ -68,7 +69,8 @@ def own_factors(scope: Scope) -> list[Factor]:
 
 def custom_columns(scope: Scope) -> list[str]:
     paths = [table.path for table in scope.settings.features.tables]
-    return [column for path in paths for column in _table_columns(path, str(file_signature(path)))]
+    spelling = scope.settings.data.model_dump_json()
+    return [column for path in paths for column in _table_columns(path, spelling, str(file_signature(path)))]
 
 
 def custom_signature(paths: Iterable[str | Path]) -> list[object]:
@@ -80,10 +82,10 @@ def _signature_of(function: str) -> str:
 
 
 @cache
-def _table_columns(path: Path, signature: str) -> list[str]:
+def _table_columns(path: Path, spelling: str, signature: str) -> list[str]:
     from gbm_pipeline.sources.custom import read_feature_table
 
-    return list(read_feature_table(path).columns.drop(["ticker", "date"]))
+    return list(read_feature_table(path, Data.model_validate_json(spelling)).columns.drop(["ticker", "date"]))
 
 
 @cache

@@ -68,7 +68,7 @@ TABLES = [
         step="panel:custom_values",
         columns=lambda scope: {"ticker": "text", **floats(*custom_columns(scope))},
         code=["sources"],
-        settings=lambda scope: [scope.settings.features.tables, scope.settings.data.exchange],
+        settings=lambda scope: [scope.settings.features.tables, scope.settings.data],
         outside=lambda scope: custom_signature(table.path for table in scope.settings.features.tables),
         part_of="factor_panel",
     ),

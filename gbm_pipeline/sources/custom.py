@@ -5,13 +5,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from gbm_pipeline.config.data import Data
 from gbm_pipeline.errors import GbmError
 from gbm_pipeline.sources.cells import holds_numbers
 from gbm_pipeline.sources.tabular import dates, numbers, read_table, refuse_blanks, refuse_conflicts, tickers
 
 
-def read_feature_table(path: Path) -> pd.DataFrame:
-    frame = read_table(path, ["ticker", "date"])
+def read_feature_table(path: Path, data: Data | None = None) -> pd.DataFrame:
+    frame = read_table(path, ["ticker", "date"], data=data)
     values = {name: numbers(frame[name], path) for name in sorted(frame.columns[2:]) if holds_numbers(frame[name])}
     if not values or frame.empty:
         raise GbmError(f"{path} has no numbers besides ticker and date; add a column for each feature")

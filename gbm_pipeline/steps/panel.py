@@ -52,7 +52,8 @@ def fundamentals(context: StepContext, wanted: Sequence[Month]) -> Iterator[Part
 
 
 def custom_values(context: StepContext, wanted: Sequence[Month]) -> Iterator[Partition]:
-    tables = [(read_feature_table(table.path), table.expiry_days) for table in context.settings.features.tables]
+    settings = context.settings
+    tables = [(read_feature_table(table.path, settings.data), table.expiry_days) for table in settings.features.tables]
     for month, close in zip(wanted, context.month_ends(wanted[0], wanted[-1]), strict=True):
         known = pd.concat([values_known_before(close, *table) for table in tables], axis=1)
         yield Partition(month, known.sort_index().rename_axis("ticker").reset_index())

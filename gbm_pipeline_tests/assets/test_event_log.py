@@ -39,7 +39,7 @@ def history(instance):
 
 @pytest.mark.filterwarnings("ignore::dagster.BetaWarning")
 def test_the_fast_event_log_records_what_dagsters_own_does(tmp_path):
-    with dg.instance_for_test() as stock, dg.DagsterInstance.from_config(str(dagster_home(tmp_path))) as fast:
+    with dg.DagsterInstance.from_config(str(dagster_home(tmp_path))) as fast, dg.instance_for_test() as stock:
         assert isinstance(fast.event_log_storage, FastEventLogStorage) and not fast.telemetry_enabled
         ours, expected = history(fast), history(stock)
     assert sorted(map(str, ours.pop("events"))) == sorted(map(str, expected.pop("events")))

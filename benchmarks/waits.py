@@ -1,0 +1,54 @@
+"""Everything else that users wait for, with default settings: python -m benchmarks.waits SOURCE [flags of gbm run]"""
+
+import sys
+import tempfile
+from pathlib import Path
+
+from benchmarks.measure import GBM, measure, middle, print_header, print_row
+from gbm_pipeline import months
+from gbm_pipeline.config.loading import load_settings
+from gbm_pipeline.graph.catalog import Catalog
+from gbm_pipeline.results import Results
+
+
+def main(source, *flags):
+    def show(work, *command, repeats=1, env=None):
+        timed = middle([measure(*command, env=env) for _ in range(repeats)])
+        print_row(work, f"{timed.seconds:.2f}", f"{timed.gigabytes:.2f}")
+
+    print_header("Work", "Seconds", "Peak GB")
+    with tempfile.TemporaryDirectory() as scratch:
+        store = ["--data-dir", scratch]
+        span = Catalog(load_settings(flags={"source": source, "data_dir": scratch})).months
+        run = [GBM, "run", "--source", source, *store, *flags]
+        show("First run, all but the last month", *run, "--end", months.shift(span[-1], -1))
+        show("One new month", *run)
+        show("Nothing to do", *run, repeats=3)
+        show("A change of costs", *run, "--set", "costs.spread_bps=20")
+        show("A change of portfolio", *run, "--set", "portfolio.quantiles=5")
+        ticker = Results.open(scratch).table("holdings", first=span[-1])["ticker"][0]
+        show("`--help`", GBM, "--help", repeats=3)
+        for command in (
+            ["query", "SELECT avg(rank_ic) FROM portfolio_report"],
+            ["picks"],
+            ["explain", ticker],
+            ["status"],
+        ):
+            show(f"`{command[0]}`", GBM, *command, *store, repeats=3)
+        materialise = [
+            GBM.with_name("dagster"),
+            "asset",
+            "materialize",
+            "-m",
+            "gbm_pipeline.definitions",
+            "--select",
+            "*",
+        ]
+        environment = {"GBM_DATA_DIR": scratch, "DAGSTER_HOME": str(Path(scratch) / "dagster")}
+        show(
+            "`dagster asset materialize`, a fresh month", *materialise, "--partition", f"{span[-1]}-01", env=environment
+        )
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
