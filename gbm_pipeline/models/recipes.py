@@ -8,42 +8,51 @@ from gbm_pipeline.config.research import Model
 
 @dataclass(frozen=True)
 class Recipe:
-    target: str
-    vintages: int
-    trees: int
-    depth: int
-    rate: float
-    bins: int
-    leaf_rows: int
-    feature_fraction: float
-    row_fraction: float
-    extra_trees: bool
-    l2: float
+    """The defaults are the `vintages` recipe for LightGBM."""
+
+    target: str = "rank"
+    sector_neutral: bool = True
+    volatility_neutral: float = 0.5
+    vintages: int = 12
+    trees: int = 20
+    depth: int = 3
+    rate: float = 0.25
+    bins: int = 32
+    leaf_rows: int = 200
+    feature_fraction: float = 0.5
     sample_features_per_node: bool = False
-    sector_neutral: bool = False
-    volatility_neutral: float = 0.0
+    row_fraction: float = 1.0
+    extra_trees: bool = True
+    l2: float = 0.0
 
 
 RECIPES = {
-    "vintages": Recipe(
-        "rank",
-        12,
-        20,
-        4,
-        0.25,
-        32,
-        200,
-        0.7,
-        1.0,
-        extra_trees=True,
-        l2=0.0,
-        sector_neutral=True,
-        volatility_neutral=0.5,
+    "vintages": Recipe(),
+    "classic": Recipe(
+        target="raw",
+        sector_neutral=False,
+        volatility_neutral=0.0,
+        vintages=1,
+        trees=300,
+        depth=4,
+        rate=0.05,
+        bins=255,
+        leaf_rows=20,
+        feature_fraction=0.7,
+        row_fraction=0.8,
+        extra_trees=False,
+        l2=1.0,
     ),
-    "classic": Recipe("raw", 1, 300, 4, 0.05, 255, 20, 0.7, 0.8, extra_trees=False, l2=1.0),
 }
 XGBOOST_CHANGES: dict[str, dict[str, Any]] = {
-    "vintages": {"trees": 15, "rate": 0.2, "feature_fraction": 0.4, "sample_features_per_node": True, "l2": 1.0},
+    "vintages": {
+        "trees": 15,
+        "depth": 4,
+        "rate": 0.2,
+        "feature_fraction": 0.4,
+        "sample_features_per_node": True,
+        "l2": 1.0,
+    },
     "classic": {"leaf_rows": 1},
 }
 

@@ -79,11 +79,12 @@ class StepContext:
         columns: Sequence[str] | None = None,
         model: str | None = None,
         categories: Sequence[str] = (),
+        reduce: Callable[[pa.Table], pa.Table] | None = None,
     ) -> pd.DataFrame:
         """The rows of `table` that the `wanted` months depend on, in month order."""
         found = self.manifests(table, wanted, model).values()
         if files := [self.catalog.store.root / manifest.file for manifest in found if manifest.rows]:
-            return parquet.read(files, columns, categories)
+            return parquet.read(files, columns, categories, reduce)
         return parquet.empty(self.catalog.columns(self.declared(table, model).node), columns)
 
     def shared(self, name: str, key: Any, make: Callable[[], Value]) -> Value:

@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from gbm_pipeline import months
 from gbm_pipeline.arrays import month_numbers, month_slices, monthly_matrices
@@ -27,15 +28,20 @@ def ticker_ciks(listings: pd.DataFrame) -> dict[str, list[int]]:
     return {ticker: [int(cik) for cik in ciks.split(",")] for ticker, ciks in pairs.to_numpy()}
 
 
+def _splits(prices: pa.Table) -> pa.Table:
+    return prices.take(np.flatnonzero(prices["split_ratio"].to_numpy() != 1))
+
+
 def fundamentals(context: StepContext, wanted: Sequence[Month]) -> Iterator[Partition]:
     facts = context.read("edgar_facts", wanted, categories=["tag", "form", "accession"])
     if facts.empty:
         yield from (Partition(month, metadata={"companies_lost": 0}) for month in wanted)
         return
     listings = context.read("listings", wanted, ["month", "ticker", "ciks", "has_prices"])
-    prices = context.read("raw_prices", wanted, ["ticker", "date", "split_ratio"], categories=["ticker"])
-    splits = prices[prices["split_ratio"] != 1].rename(columns={"split_ratio": "ratio"})
-    del prices
+    splits = context.read(
+        "raw_prices", wanted, ["ticker", "date", "split_ratio"], categories=["ticker"], reduce=_splits
+    )
+    splits = splits.rename(columns={"split_ratio": "ratio"})
     before = months.shift(wanted[0], -1)
     values = point_in_time(facts, ticker_ciks(listings), splits, context.month_ends(before, wanted[-1]))
     values["month"] = values.pop("as_of").to_numpy("datetime64[M]").astype("datetime64[ms]")

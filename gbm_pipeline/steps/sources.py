@@ -13,13 +13,16 @@ from gbm_pipeline.sources.membership import members_on
 from gbm_pipeline.steps.context import Partition, StepContext
 
 
+def _each_ticker_once(prices: pa.Table) -> pa.Table:
+    codes = prices["ticker"].combine_chunks().indices.to_numpy()
+    return prices.take(np.flatnonzero(np.diff(codes, prepend=-1)))
+
+
 def listings(context: StepContext, wanted: Sequence[Month]) -> Iterator[Partition]:
     folder = context.source.folder
-    prices = context.read("raw_prices", wanted, ["month", "ticker"], categories=["ticker"])
-    codes, priced_tickers = (
-        prices["ticker"].astype("category").cat.codes.to_numpy(),
-        prices["ticker"].astype("category"),
-    )
+    prices = context.read("raw_prices", wanted, ["month", "ticker"], categories=["ticker"], reduce=_each_ticker_once)
+    priced_tickers = prices["ticker"].astype("category")
+    codes = priced_tickers.cat.codes.to_numpy()
     rows_of = month_slices(month_numbers(prices["month"]))
     closes = context.month_ends(wanted[0], wanted[-1])
     members = [

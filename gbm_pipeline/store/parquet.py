@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -49,18 +49,25 @@ def _array(values: Any, kind: pa.DataType) -> pa.Array:
     return pa.nulls(len(array), kind) if array.null_count == len(array) else array.cast(kind)
 
 
-def read_arrow(files: Sequence[Path], columns: Sequence[str] | None = None, categories: Sequence[str] = ()) -> pa.Table:
+def read(
+    files: Sequence[Path],
+    columns: Sequence[str] | None = None,
+    categories: Sequence[str] = (),
+    reduce: Callable[[pa.Table], pa.Table] | None = None,
+) -> pd.DataFrame:
+    """The files' rows, in order, with dates as `datetime64`.
+
+    `categories` names text columns to keep as codes. `reduce` shrinks each file's rows before they pile up.
+    """
+
     def read_one(file: Path) -> pa.Table:
         with pq.ParquetFile(file, read_dictionary=list(categories)) as reader:
-            return reader.read(columns and list(columns), use_threads=False)
+            table = reader.read(columns and list(columns), use_threads=False)
+        return reduce(table) if reduce else table
 
     with ThreadPoolExecutor(min(pa.cpu_count(), 8)) as pool:
-        return pa.concat_tables(pool.map(read_one, files), promote_options="default")
-
-
-def read(files: Sequence[Path], columns: Sequence[str] | None = None, categories: Sequence[str] = ()) -> pd.DataFrame:
-    """The files' rows, in order. Dates become `datetime64`; `categories` names text columns to keep as codes."""
-    return read_arrow(files, columns, categories).to_pandas(date_as_object=False, split_blocks=True)
+        table = pa.concat_tables(pool.map(read_one, files), promote_options="default")
+    return table.to_pandas(date_as_object=False, split_blocks=True, self_destruct=True, use_threads=False)
 
 
 def empty(declared: Mapping[str, str], columns: Sequence[str] | None = None) -> pd.DataFrame:

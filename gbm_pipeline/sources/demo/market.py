@@ -16,10 +16,11 @@ from gbm_pipeline.sessions import sessions
 
 SECTORS = ("Energy", "Materials", "Industrials", "Consumer", "Health Care", "Financials", "Technology", "Utilities")
 DRIFT = 0.008
+CALM_SHARE = 0.4
 # Monthly return between the lowest and the highest rank.
-CALM_MOMENTUM = 0.036
-PROFITABILITY = 0.010
-REVERSAL = 0.008
+CALM_MOMENTUM = 0.034
+PROFITABILITY = 0.007
+REVERSAL = 0.005
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,7 @@ def simulate(demo: Demo, exchange: str = "XNYS") -> Market:
         path = rng.normal(0, vol, (length, 1)) * beta + rng.standard_normal((length, count)) * own_vol
         log_returns[rows] = (path - path.mean(0)) / np.sqrt(length) + monthly[index] / length
         if index >= 12:
-            calm = centred_rank(log_returns[rows.stop - 63 : rows.stop].std(0)) < 0
+            calm = centred_rank(log_returns[rows.stop - 63 : rows.stop].std(0)) + 0.5 < CALM_SHARE
             momentum = centred_rank(monthly[index - 11 : index].sum(0))
             planted = CALM_MOMENTUM * momentum * calm + PROFITABILITY * centred_rank(profitability)
             expected[index] += demo.signal * (planted - REVERSAL * centred_rank(monthly[index]))
