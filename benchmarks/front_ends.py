@@ -7,7 +7,7 @@ the endpoint or the control allows it, so that remembered answers do not flatter
 import argparse
 import time
 from functools import partial
-from itertools import cycle, islice
+from itertools import count, cycle, islice
 from statistics import median
 
 import httpx
@@ -18,6 +18,8 @@ from gbm_pipeline_tests.apps.driving import browser_page, open_tab, rerun, serve
 
 REQUESTS, CHANGES = 30, 5
 API_TARGET_MS, CONTROL_TARGET_MS = 50, 1000
+TABS = {"Overview": True, "Equity": True, "Models": True, "IC": False, "SHAP": False}
+"""The tabs with most to work out, and whether costs and portfolio settings change them."""
 
 
 def milliseconds(action):
@@ -54,32 +56,36 @@ def time_api(results):
 
 def time_dashboard(results):
     """From the key press to the browser's having the whole new page."""
+    models, numbers = results.settings.models, count(11)
+    headline = models.index(results.model())
+    next_models = islice(cycle(models), headline + 1, None)
     with server("dashboard", results.snapshot.root) as address, browser_page(address) as page:
 
-        def later_start(step):
+        def later_start():
             with rerun(page):
                 page.get_by_role("slider").first.press("ArrowRight")
 
-        def other_model(step):
-            page.get_by_role("combobox", name="Model").first.click()
+        def next_model():
+            page.get_by_role("combobox", name="Model", exact=True).click()
             with rerun(page):
-                page.get_by_role("option", selected=False).last.click()
+                page.get_by_role("option", name=next(next_models), exact=True).click()
 
-        controls = {
-            "cost": lambda step: set_number(page, "Flat cost", 11 + step),
-            "quantiles": lambda step: set_number(page, "Quantiles", 11 + step),
-            "first month": later_start,
+        trading = {
+            "cost": (lambda: set_number(page, "Flat cost", next(numbers)), CHANGES),
+            "quantiles": (lambda: set_number(page, "Quantiles", next(numbers)), CHANGES),
         }
-        if len(results.settings.models) > 1:
-            controls["model"] = other_model
+        everywhere = {
+            "first month": (later_start, min(CHANGES, (len(results.scored_months) - 2) // len(TABS))),
+            "model": (next_model, len(models) - 1),
+        }
+        page.wait_for_selector(".main-svg")
         page.get_by_text("Portfolio", exact=True).click()
         times = {}
-        for number, tab in enumerate(("Overview", "Equity", "Models", "IC", "SHAP")):
+        for tab, trades in TABS.items():
             open_tab(page, tab)
-            for name, change in controls.items():
-                if tab not in ("IC", "SHAP") or name in ("first month", "model"):
-                    steps = range(number * CHANGES, (number + 1) * CHANGES)
-                    times[f"{tab}: {name}"] = [milliseconds(partial(change, step)) for step in steps]
+            for name, (change, repeats) in ((trading if trades else {}) | everywhere).items():
+                if repeats > 0:
+                    times[f"{tab}: {name}"] = [milliseconds(change) for _ in range(repeats)]
         return times
 
 

@@ -131,7 +131,9 @@ def _reasons(results: Results, company: str, month: Month | None, served: pd.Dat
     shap = served.loc[served["model"].isin(TREES), ["target", "model"]].merge(
         _rows(results, "forecast_shap", company, month)
     )
-    long = shap.melt("target", list(described), "feature", "contribution").query("contribution != 0")
+    long = shap.melt("target", [name for name in described if name in shap], "feature", "contribution").query(
+        "contribution != 0"
+    )
     long.insert(2, "description", long["feature"].map(described))
     return long.sort_values("contribution", key=np.abs, ascending=False, ignore_index=True)
 

@@ -33,6 +33,12 @@ class Books:
         self.scores = cache(self._scores)
         self.weights = lru_cache(BOOKS_KEPT)(self._weights)
 
+    def prepare(self) -> None:
+        """Work out now what the first scenario would need."""
+        results = self.results
+        for model in (*results.baselines(), *results.settings.models):
+            self.weights(model, results.settings.portfolio)
+
     def _scores(self, model: str) -> np.ndarray:
         results, market = self.results, self.results.market
         if model in results.settings.models:

@@ -64,7 +64,7 @@ def _show_picks(block: Picks) -> None:
         found = table[[wanted.strip().lower() in " ".join(pick.cells).lower() for pick in block.rows]]
         chosen = st.dataframe(
             found,
-            height=480,
+            height=480 if len(found) > 12 else "auto",
             hide_index=True,
             on_select="rerun",
             selection_mode="single-row",

@@ -1,6 +1,7 @@
 """The dashboard's layout. Only the open tab is worked out."""
 
 from pathlib import Path
+from threading import Thread
 
 import streamlit as st
 
@@ -49,6 +50,12 @@ def show_dashboard(root: Path) -> None:
                     _show_tab(title, results, choice)
                 except GbmError as error:
                     show_problem(error)
+    results.cached(_prepare_controls)
+
+
+def _prepare_controls(results: Served) -> None:
+    """While the first page is being read, so that the first move of a control is as quick as the rest."""
+    Thread(target=results.books.prepare, daemon=True).start()
 
 
 def _show_tab(title: str, results: Served, choice: Choice) -> None:

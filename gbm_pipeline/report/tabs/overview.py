@@ -2,6 +2,7 @@
 
 from gbm_pipeline.portfolio.statistics import Estimate
 from gbm_pipeline.portfolio.summary import UNIVERSE
+from gbm_pipeline.portfolio.verdict import FEWEST_MONTHS
 from gbm_pipeline.report import plots
 from gbm_pipeline.report.blocks import Block, Card, Cards, Chart, Notice, number, reach
 from gbm_pipeline.results import Results
@@ -12,6 +13,7 @@ BASELINE_COLOURS = (plots.ORANGE, plots.GREEN, plots.PINK, plots.GREY)
 def overview(results: Results, model: str) -> list[Block]:
     verdict = results.verdict(model)
     tone = "good" if verdict.skill and verdict.profitable else "mixed" if verdict.skill or verdict.profitable else "bad"
+    tone = tone if results.summary(model).months >= FEWEST_MONTHS else "plain"
     headline = f"{verdict.headline[0].upper()}{verdict.headline[1:]}."
     return [
         Notice(headline, verdict.reasons, tone, f"Verdict on {model}"),
@@ -54,9 +56,7 @@ def _net_growth(results: Results, model: str) -> Chart:
     for (name, rows), colour in zip(results.baselines().items(), BASELINE_COLOURS, strict=False):
         if name != model:
             traces.append(plots.line(name, plots.growth_of(rows.set_index("month")["net_return"]), colour, 1.3))
-    traces.append(
-        plots.line("universe", plots.growth_of(report["universe_return"]), plots.INK, 1, dash="dot")
-    )
+    traces.append(plots.line("universe", plots.growth_of(report["universe_return"]), plots.INK, 1, dash="dot"))
     return Chart(
         "net_growth",
         "Growth after costs",
