@@ -14,6 +14,7 @@ from tenacity import retry, retry_if_exception_type, stop_after_delay, wait_fixe
 from gbm_pipeline_tests.support import ROOT
 
 PATIENCE_MS = 120_000
+IDLE = '[data-test-script-state="notRunning"]'
 DESKTOP, PHONE = {"width": 1280, "height": 900}, {"width": 390, "height": 844}
 
 
@@ -63,25 +64,27 @@ def browser_page(address, viewport=DESKTOP):
 @contextmanager
 def rerun(page):
     """Waits for the dashboard to finish the run that the enclosed action starts."""
-    page.wait_for_selector('[data-test-script-state="notRunning"] .gbm-heading')
+    page.wait_for_selector(f"{IDLE} .gbm-heading")
+    # A busy browser can skip the state `running`; the text having changed then shows that there was a run.
     page.evaluate(
         """() => {
-            const app = document.querySelector("[data-test-script-state]");
-            window.hasRun = false;
-            new MutationObserver((_, observer) => { window.hasRun = true; observer.disconnect(); })
-                .observe(app, { attributeFilter: ["data-test-script-state"] });
+            const text = () => [...document.querySelectorAll(".gbm, .gbm-heading")].map((e) => e.textContent).join();
+            const before = text();
+            let ran = false;
+            new MutationObserver((_, observer) => { ran = true; observer.disconnect(); }).observe(
+                document.querySelector("[data-test-script-state]"), { attributeFilter: ["data-test-script-state"] });
+            window.hasRun = () => ran || text() !== before;
         }"""
     )
     yield
-    page.wait_for_function("""window.hasRun && document.querySelector('[data-test-script-state="notRunning"]')""")
+    page.wait_for_function("idle => hasRun() && document.querySelector(idle) !== null", arg=IDLE)
 
 
 def open_tab(page, title):
-    tab = page.get_by_role("tab", name=title, exact=True)
-    if tab.get_attribute("aria-selected") != "true":
-        with rerun(page):
-            tab.press("Enter")
-    page.wait_for_selector('[data-test-script-state="notRunning"] .gbm-heading')
+    page.wait_for_selector(f"{IDLE} .gbm-heading")
+    page.get_by_role("tab", name=title, exact=True).dispatch_event("click")
+    page.get_by_role("tabpanel", name=title, exact=True).locator(".gbm, .gbm-caption").first.wait_for()
+    page.wait_for_selector(IDLE)
 
 
 def set_number(page, label, value):

@@ -12,7 +12,7 @@ from playwright.sync_api import expect
 import gbm_pipeline
 from gbm_pipeline.apps.dashboard.screen import TITLES
 from gbm_pipeline.results import forecasts
-from gbm_pipeline_tests.apps.driving import PATIENCE_MS, PHONE, browser_page, open_tab, rerun, server, set_number
+from gbm_pipeline_tests.apps.driving import PATIENCE_MS, PHONE, browser_page, open_tab, server, set_number
 from gbm_pipeline_tests.support import gbm
 
 pytestmark = pytest.mark.slow
@@ -48,8 +48,7 @@ def build_another_market(page, root):
         page.get_by_role("spinbutton", name=label).fill(str(value))
     page.get_by_role("combobox", name="Model to fit").click()
     page.get_by_role("option", name="ridge").click()
-    with rerun(page):
-        page.get_by_role("button", name="Build").click()
+    page.get_by_role("button", name="Build").click()
     expect(page.locator(".gbm-heading")).to_contain_text("ridge, long-short, on demo · scores for 2024-07")
     assert (sorted(root.rglob("*")), (root / "active.json").read_bytes()) == before
     page.get_by_role("button", name="Back to the stored results").click()
