@@ -101,6 +101,7 @@ def test_mistakes_get_a_clear_message(built, source, tmp_path):
         forecasts.price_path(build_quickly(early, "price_forecasts")[0], TICKER)
 
 
+@slow
 @pytest.mark.parametrize("companies", [0, 1])
 def test_too_few_filings_get_a_clear_message(source, tmp_path, companies):
     folder = shutil.copytree(source, tmp_path / "source")
@@ -124,6 +125,7 @@ def test_a_source_without_filings_gives_empty_tables(source, tmp_path):
         forecasts.company_forecast(results, TICKER)
 
 
+@slow
 def test_quarters_that_miss_their_years_stop_the_month(source, tmp_path):
     folder = shutil.copytree(source, tmp_path / "source")
 
