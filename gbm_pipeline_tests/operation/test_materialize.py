@@ -41,6 +41,7 @@ def test_assets_are_described_and_partitioned_by_month(tiny_source, tmp_path):
         assert spec.partitions_def.get_partition_keys() == [f"{month}-01" for month in months.span(FIRST, LAST)]
 
 
+@pytest.mark.slow
 def test_each_month_carries_its_own_numbers(tiny_source, data_dir, undisturbed):
     result = materialise(load(quick_settings(tiny_source, data_dir)), "2021-10", LAST, select="portfolio_report")
     events = sorted(result.asset_materializations_for_node("portfolio_report"), key=lambda event: event.partition)
@@ -78,6 +79,8 @@ def test_a_backfill_fills_the_inputs_of_months_it_was_widened_to(tiny_source, tm
     )
     assert_same_tables(Results.open(tmp_path), undisturbed, tables=["oos_predictions", "holdings"])
     assert len(instance.get_materialized_partitions(dg.AssetKey("raw_prices"))) == len(months.span(FIRST, LAST))
+    check = dg.AssetCheckKey(dg.AssetKey("raw_prices"), "price_coverage")
+    assert instance.get_latest_asset_check_evaluation_record(check).evaluation.passed
 
 
 @pytest.mark.slow

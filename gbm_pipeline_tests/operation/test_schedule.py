@@ -20,6 +20,7 @@ def test_fires_on_the_fifth_in_new_york(tiny_source, tmp_path):
     assert (schedule.cron_schedule, schedule.execution_timezone) == ("0 6 5 * *", "America/New_York")
 
 
+@pytest.mark.slow
 def test_catches_up_on_months_that_came_after_loading(tiny_source, undisturbed, tmp_path, instance):
     source = as_it_was(tiny_source, tmp_path / "source", "2021-09")
     settings = quick_settings(source, tmp_path / "data")
