@@ -4,8 +4,9 @@ import pandas as pd
 import pytest
 
 from gbm_pipeline import pipeline
+from gbm_pipeline.config.loading import changed
 from gbm_pipeline.results import Results
-from gbm_pipeline_tests.support import settings_for
+from gbm_pipeline_tests.support import build_quickly, settings_for
 
 MARKUP = "<img src=x onerror=alert(1)></script>**b** [a](http://127.0.0.1:9/)"
 
@@ -15,9 +16,10 @@ def forecast_run(made_once):
     """A small demo, long enough for company forecasts, with those and one price path built."""
 
     def make(folder):
-        demo, forecasts = {"stocks": 30, "months": 96}, {"watchlist": ["SYN00001"], "price_days": 5}
-        settings = settings_for("demo", folder, demo=demo, start="2024-01", models=["ridge"], forecasts=forecasts)
-        pipeline.run(settings, ("portfolio_report", "forecast_leaderboard", "price_forecasts"))
+        settings = settings_for("demo", folder, demo={"stocks": 30, "months": 96}, start="2024-01", models=["ridge"])
+        scored = build_quickly(settings, "oos_predictions")[0].table("oos_predictions")["ticker"].iloc[-1]
+        watching = changed(settings, {"forecasts": {"watchlist": [scored], "price_days": 5}})
+        pipeline.run(watching, ("portfolio_report", "forecast_leaderboard", "price_forecasts"))
 
     return Results.open(made_once("forecast_run", make))
 
