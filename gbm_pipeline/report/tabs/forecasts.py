@@ -86,7 +86,7 @@ def outlook(results: Results, ticker: str) -> list[Block]:
 def _next_quarter(results: Results, company: CompanyForecast) -> list[Block]:
     cards = [
         Card(
-            f"{LABELS[row.target]} forecast, quarter to {row.period_end:%Y-%m}",
+            f"{LABELS[row.target]} forecast, {row.period_end:%Y-%m}",
             dollars(row.forecast),
             f"80%: {dollars(row.low)} to {dollars(row.high)}, by {row.model}"
             if pd.notna(row.low)
