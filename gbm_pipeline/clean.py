@@ -67,7 +67,7 @@ def clean(settings: Settings, grace_seconds: float, other_settings: bool = False
 
 
 def _snapshot_names(root: Path) -> list[str]:
-    paths = [*root.glob(POINTER), *(root / record.FOLDER).glob("*/*.json")]
+    paths = [*root.glob(POINTER), *(root / record.FOLDER).glob("*/*/*.json")]
     return [path.relative_to(root).as_posix() for path in paths]
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
+from pathlib import Path
 
 from gbm_pipeline import months, preflight
 from gbm_pipeline.build import Build, Progress
@@ -58,7 +59,7 @@ def run(
         finally:
             build.close()
         if "oos_predictions" in assets:
-            _require_scores(catalog, last)
+            _require_scores(catalog, last, marker)
         snapshot = publish(catalog, may_drop_scores=until is None) if activate else take_snapshot(catalog)
         marker.unlink()
     return Outcome(snapshot, build.computed)
@@ -101,9 +102,10 @@ def _bring_up_to_date(build: Build, assets: list[str], last: Month, everything: 
         launch(build, list(due), min(found[0] for found in due.values()), max(found[-1] for found in due.values()))
 
 
-def _require_scores(catalog: Catalog, last: Month) -> None:
+def _require_scores(catalog: Catalog, last: Month, marker: Path) -> None:
     scored = catalog.fresh(Node("oos_predictions", catalog.settings.headline))
     if not any(scored[month].rows for month in wanted_months(catalog, "oos_predictions", last)):
+        marker.unlink()
         panel = catalog.fresh(Node("factor_panel"))[last]
         left_out = [
             f"{count} {why.replace('_', ' ')}" for why, count in panel.metadata.items() if type(count) is int and count

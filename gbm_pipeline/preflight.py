@@ -4,27 +4,28 @@ from collections.abc import Collection
 
 from gbm_pipeline import months
 from gbm_pipeline.config import Settings
+from gbm_pipeline.config.portfolio import Evaluation
 from gbm_pipeline.errors import GbmError
 from gbm_pipeline.factors.factor import HISTORY_MONTHS
 from gbm_pipeline.graph.catalog import Catalog
 from gbm_pipeline.graph.tables import TABLES
 from gbm_pipeline.months import Month
 
+FEWEST_NAMES = 2
+
 
 def check_needs(settings: Settings, provides: Collection[str]) -> None:
-    book = settings.portfolio
+    book, rate = settings.portfolio, settings.evaluation.risk_free
     wants = {
         "portfolio.weighting = value": ["filings", "splits"] if book.weighting == "value" else [],
         "portfolio.sector_neutral": ["sectors"] if book.sector_neutral else [],
         "model.sector_neutral": ["sectors"] if settings.model.sector_neutral else [],
         "portfolio.gates": [f"macro:{gate.series}" for gate in book.gates],
+        "evaluation.risk_free": [f"macro:{rate}"] if rate != Evaluation().risk_free else [],
     }
     for setting, needs in wants.items():
         if lacking := [need.replace("macro:", "the macro series ") for need in needs if need not in provides]:
             raise GbmError(f"{setting} needs {' and '.join(lacking)}, which this source lacks")
-
-
-FEWEST_NAMES = 2
 
 
 def check_settings(catalog: Catalog) -> None:

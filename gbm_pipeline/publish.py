@@ -4,17 +4,17 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from gbm_pipeline.graph.catalog import Catalog
-from gbm_pipeline.graph.features import panel_factors, switched_off
+from gbm_pipeline.graph.features import custom_columns, panel_factors, switched_off
 from gbm_pipeline.graph.table import Node
 from gbm_pipeline.graph.tables import TABLES
 from gbm_pipeline.months import Month
-from gbm_pipeline.store.files import digest_of, write_atomically, write_record
+from gbm_pipeline.store.files import digest, digest_of, write_atomically, write_record
 from gbm_pipeline.store.manifests import Store
-from gbm_pipeline.store.record import put_on_record
+from gbm_pipeline.store.record import put_on_record, trials_folder
 from gbm_pipeline.store.snapshot import NO_MODEL, POINTER, Snapshot
 
 REPORT = "report.html"
-JUDGING_TABLES = ("portfolio_report", "baseline_report")
+JUDGING_TABLES = ("portfolio_report", "baseline_report", "tuning_trials")
 
 
 def is_hidden(catalog: Catalog, table: str, month: Month) -> bool:
@@ -31,14 +31,13 @@ def take_snapshot(catalog: Catalog) -> Snapshot:
         columns[name] = catalog.columns(nodes[0])
         tables[name] = {
             node.model or NO_MODEL: {
-                month: manifest.file
-                for month, manifest in sorted(manifests.items())
-                if manifest.rows and not is_hidden(catalog, name, month)
+                month: manifest.file for month, manifest in sorted(manifests.items()) if _is_shown(catalog, node, month)
             }
             for node, manifests in built.items()
         }
-        if Node(name) in built:
-            metadata[name] = {month: manifest.metadata for month, manifest in sorted(built[Node(name)].items())}
+        described = Node(name, catalog.settings.headline if name == "holdings" else None)
+        if described in built:
+            metadata[name] = {month: manifest.metadata for month, manifest in sorted(built[described].items())}
         if any(tables[name].values()):
             fingerprints[name] = digest_of(tables[name])
     scope = catalog.scope(Node("factor_panel"))
@@ -53,19 +52,32 @@ def take_snapshot(catalog: Catalog) -> Snapshot:
         tables=tables,
         metadata=metadata,
         fingerprints=fingerprints,
-        trials=count_trials(catalog),
+        trials=_note_trials(catalog),
         published_at=datetime.now(UTC).isoformat(timespec="seconds"),
     )
 
 
-def count_trials(catalog: Catalog) -> int:
-    """Note each model and settings that has scores, and count all that this data directory has ever seen."""
-    folder = catalog.store.root / "trials"
-    for node in catalog.nodes("portfolio_report"):
-        path = folder / f"{catalog.key(node)}.json"
-        if not path.exists() and catalog.fresh(Node("oos_predictions", node.model)):
-            write_record(path, {"model": node.model, "settings": catalog.settings.model_dump(mode="json")})
+def _note_trials(catalog: Catalog) -> int:
+    """Note each model and configuration that has scores, and count all that this data directory has seen."""
+    settings, folder = catalog.settings, trials_folder(catalog.store.root, catalog.source.profile.synthetic)
+    chosen = [getattr(settings, section) for section in ("universe", "features", "model", "portfolio", "costs")]
+    code = [digest(Path(name.rpartition(":")[0]).read_bytes()) for name in settings.features.functions]
+    # A table gains rows every month, which is no new idea; its columns and a function's code are.
+    ideas = [custom_columns(catalog.scope(Node("factor_panel"))), code]
+    name = digest_of([catalog.source.identity, settings.inception, chosen, ideas])
+    for model in settings.models:
+        path = folder / f"{model}-{name}.json"
+        if not path.exists() and catalog.fresh(Node("oos_predictions", model)):
+            write_record(path, {"model": model, "settings": settings.model_dump(mode="json")})
     return len(list(folder.glob("*.json")))
+
+
+def _is_shown(catalog: Catalog, node: Node, month: Month) -> bool:
+    """Months without rows are left out, but for a book that holds nothing: that is an instruction too."""
+    if node.table == "holdings":
+        node = Node("oos_predictions", node.model)
+    found = catalog.fresh(node).get(month)
+    return bool(found and found.rows) and not is_hidden(catalog, node.table, month)
 
 
 def publish(catalog: Catalog, may_drop_scores: bool = True) -> Snapshot:
@@ -82,7 +94,8 @@ def publish(catalog: Catalog, may_drop_scores: bool = True) -> Snapshot:
         put_on_record(snapshot)
         catalog.store.renew(active.objects() - snapshot.objects() if active else ())
         snapshot.save()
-    if snapshot.months("holdings") and not report_is_current(snapshot.root):
+    reported = catalog.fresh(Node("portfolio_report", catalog.settings.headline))
+    if reported and snapshot.months("holdings") and not report_is_current(snapshot.root):
         write_report(snapshot)
     return snapshot
 

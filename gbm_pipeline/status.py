@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from gbm_pipeline import months, preflight
+from gbm_pipeline.config import Settings
 from gbm_pipeline.graph.catalog import Catalog
 from gbm_pipeline.graph.tables import ASSETS
 from gbm_pipeline.months import Month
@@ -51,8 +52,9 @@ def _state(catalog: Catalog, asset: str, month: Month) -> str:
 def notes(catalog: Catalog, active: Snapshot | None) -> Iterator[str]:
     """What explains the months that are not built."""
     settings = catalog.settings
-    if active and (changed := list(_differences(active.settings, settings.model_dump(mode="json")))):
+    if changed := changed_settings(active, settings):
         yield f"The published results were made with other settings: {', '.join(changed)}."
+    yield from held_back(settings, catalog.months[-1])
     if settings.source == "live" and not settings.end and catalog.months[-1] < months.newest_finished():
         awaited = months.span(months.shift(catalog.months[-1], 1), months.newest_finished())
         yield f"Not downloaded yet: {months.describe(awaited)}."
@@ -60,6 +62,18 @@ def notes(catalog: Catalog, active: Snapshot | None) -> Iterator[str]:
         yield "A run is in progress."
     for failure in catalog.store.failed_checks():
         yield f"At the last attempt, {failure}."
+
+
+def held_back(settings: Settings, source_last: Month) -> list[str]:
+    """`end` carries over from run to run, and would silently stop a monthly job."""
+    if not settings.end or settings.end >= source_last:
+        return []
+    return [f"end = {settings.end}, though the source reaches {source_last}; `--set end=none` goes on to it."]
+
+
+def changed_settings(active: Snapshot | None, settings: Settings) -> list[str]:
+    """The names of the settings that differ from the active ones. A fetch, not a run, decides [live]."""
+    return list(_differences(active.settings, settings.model_dump(mode="json", exclude={"live"}))) if active else []
 
 
 def _differences(old: Mapping[str, Any], new: Mapping[str, Any], prefix: str = "") -> Iterator[str]:

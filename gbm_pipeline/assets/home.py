@@ -8,6 +8,7 @@ from pathlib import Path
 import dagster as dg
 from filelock import FileLock
 
+from gbm_pipeline.errors import GbmError
 from gbm_pipeline.store.files import write_atomically
 
 READY = "history/ready"
@@ -28,6 +29,8 @@ event_log_storage:
 def dagster_home(data_dir: Path) -> Path:
     """DAGSTER_HOME where it is set; otherwise a folder in the data directory, with telemetry off."""
     if named := os.environ.get("DAGSTER_HOME"):
+        if not Path(named).is_dir():
+            raise GbmError(f"DAGSTER_HOME names {named}, which is not a folder; make it, or unset the variable")
         return Path(named)
     home = data_dir.resolve() / "dagster"
     settings, file = TEMPLATE.format(history=json.dumps(str(home / "history"))).encode(), home / "dagster.yaml"

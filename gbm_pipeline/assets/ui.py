@@ -13,6 +13,7 @@ from dotenv import load_dotenv
 
 from gbm_pipeline.assets.home import dagster_home
 from gbm_pipeline.config import Settings
+from gbm_pipeline.config.loading import as_values
 from gbm_pipeline.errors import GbmError
 from gbm_pipeline.store.files import digest, write_atomically
 from gbm_pipeline.store.manifests import Store
@@ -52,7 +53,7 @@ def serve(settings: Settings, port: int) -> NoReturn:
 
 def settings_environment(settings: Settings) -> dict[str, str]:
     """Variables under which another process, in any folder, resolves exactly these settings."""
-    content = tomlkit.dumps(_without_nulls(settings.model_dump(mode="json"))).encode()
+    content = tomlkit.dumps(_without_nulls(as_values(settings))).encode()
     file = settings.data_dir / "dagster" / f"settings-{digest(content)[:8]}.toml"
     write_atomically(file, content)
     return {"GBM_CONFIG": str(file), "GBM_SOURCE": settings.source, "GBM_DATA_DIR": str(settings.data_dir)}

@@ -86,7 +86,5 @@ def stability(results: Results) -> Finding:
 
 def survivorship(results: Results) -> Finding:
     details = limits.survivorship(results.snapshot, results.scored_months)
-    if "sectors" in results.snapshot.source["provides"] and not results.synthetic:
-        details.append("Sectors are known only as of today, so whatever uses them carries some hindsight.")
     summary = f"{len(details)} thing{'s' * (len(details) != 1)} to weigh." if details else "No sign of it."
     return Finding("Survivorship", "pass", summary, tuple(details))

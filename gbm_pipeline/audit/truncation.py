@@ -80,6 +80,7 @@ class _SourceAsOf(Source):
     def __init__(self, source: Source, month: Month, folder: SourceFolder) -> None:
         super().__init__(source.settings, source.path)
         self.folder = folder
+        self.unadjusted = source.unadjusted
         self.profile = replace(source.profile, last=month)
 
     def signature(self, *parts: str) -> list[str]:

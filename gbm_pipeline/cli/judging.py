@@ -99,7 +99,7 @@ def compare(
     runs = {}
     for name, settings in comparison.experiment_settings(flags.settings(), experiment).items():
         runs[name] = Results(run_with_progress(settings, activate=not Snapshot.find(settings.data_dir)).snapshot)
-    entries, judged = comparison.compare(runs, max(results.snapshot.trials for results in runs.values()))
+    entries, judged = comparison.compare(runs, max(results.trials for results in runs.values()))
     for limit in runs[comparison.BASE].limits():
         say(limit, "yellow", stderr=csv)
     figures = [

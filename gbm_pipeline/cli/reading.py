@@ -33,6 +33,8 @@ def query(
             show_table(header, ([_cell(value) for value in row] for row in rows[:ROWS_SHOWN]), left=text)
             if len(rows) > ROWS_SHOWN:
                 say(f"The first {ROWS_SHOWN} rows are shown; --csv gives them all.", stderr=True)
+    if (end := snapshot.settings["end"]) and snapshot.months("oos_predictions")[-1:] > [end]:
+        say(f"The tables also hold months after end = {end}, from earlier runs with these settings.", "yellow", True)
     if snapshot.source["synthetic"]:
         say("Synthetic data.", "yellow", stderr=True)
 

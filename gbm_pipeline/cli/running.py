@@ -15,13 +15,22 @@ NAMES_SHOWN = 10
 @with_flags
 def run(flags: Flags) -> None:
     """Build everything that is not up to date, from prices to the report."""
+    from gbm_pipeline import months
     from gbm_pipeline.cli.output import say
     from gbm_pipeline.cli.progress import run_with_progress
     from gbm_pipeline.cli.summary import show_summary
     from gbm_pipeline.publish import REPORT
     from gbm_pipeline.results import Results
+    from gbm_pipeline.status import changed_settings, held_back
+    from gbm_pipeline.store.snapshot import Snapshot
 
-    outcome = run_with_progress(fetched_settings(flags))
+    settings = fetched_settings(flags)
+    changed = changed_settings(Snapshot.find(settings.data_dir), settings)
+    outcome = run_with_progress(settings)
+    if changed:
+        say(f"Settings that differ from the last run's: {', '.join(changed)}.")
+    for note in held_back(settings, min(outcome.snapshot.source["last"], months.newest_finished())):
+        say(note)
     fits = sum(len(made) for node, made in outcome.computed.items() if node.table == "fits")
     made = sum(map(len, outcome.computed.values()))
     say(f"Built {made:,} partitions, with {fits:,} monthly fits." if made else "Everything was up to date.")
@@ -66,12 +75,17 @@ def build(
     from gbm_pipeline.cli.progress import run_with_progress
     from gbm_pipeline.results import Results
     from gbm_pipeline.results.limits import SYNTHETIC
+    from gbm_pipeline.status import changed_settings
+    from gbm_pipeline.store.snapshot import Snapshot
 
     try:
         month = months.parse(as_of)
     except ValueError as error:
         raise GbmError(f"--as-of: {error}") from None
-    results = Results(run_with_progress(fetched_settings(flags), ("normalised_panel",), until=month).snapshot)
+    settings = fetched_settings(flags)
+    active = Snapshot.find(settings.data_dir)
+    harmless = not (active and active.months("oos_predictions") and changed_settings(active, settings))
+    results = Results(run_with_progress(settings, ("normalised_panel",), harmless, month).snapshot)
     panel = results.table("normalised_panel", first=month, last=month)
     if panel.empty:
         raise GbmError(f"no name is eligible in {month}: a name needs 12 months of prices and must pass [universe]")

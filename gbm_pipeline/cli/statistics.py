@@ -5,7 +5,7 @@ import math
 from gbm_pipeline.cli.output import interval, number, say, show_table
 from gbm_pipeline.cli.summary import show_limits, show_verdict
 from gbm_pipeline.portfolio.statistics import estimate, yearly_mean
-from gbm_pipeline.portfolio.summary import Performance, performance
+from gbm_pipeline.portfolio.summary import Performance, leg_performance, performance
 from gbm_pipeline.results import Results
 
 LABELS = ["Return a year", "t", "Volatility", "Sharpe", "Sortino", "Calmar", "Drawdown", "Months up", "Cumulative"]
@@ -31,15 +31,18 @@ def _cells(found: Performance) -> list[str]:
 def show_statistics(results: Results) -> None:
     report, summary = results.monthly(), results.summary()
     show_limits(results)
-    others = {
-        "Long leg, gross": "long_return",
-        "Short leg, gross": "short_return",
-        "Plain deciles, gross": "plain_gross_return",
-        "Plain deciles, net": "plain_net_return",
-        "Equal-weight universe": "universe_return",
+    legs = ("long", "short") if results.settings.portfolio.side == "long_short" else ()
+    universe, cash = (report[column].fillna(0).to_numpy() for column in ("universe_return", "risk_free"))
+    books = {
+        "Book, gross": summary.gross,
+        "Book, net": summary.net,
+        **{f"{leg.capitalize()} leg, gross": leg_performance(report, leg) for leg in legs},
+        **{
+            f"Plain deciles, {kind}": performance(report[f"plain_{kind}_return"].to_numpy())
+            for kind in ("gross", "net")
+        },
+        "Equal-weight universe": performance(universe, cash),
     }
-    books = {"Book, gross": summary.gross, "Book, net": summary.net}
-    books |= {label: performance(report[column].fillna(0).to_numpy()) for label, column in others.items()}
     title = f"{results.model()}, {report['month'].min():%Y-%m} to {report['month'].max():%Y-%m}"
     show_table(["", *LABELS], [[label, *_cells(found)] for label, found in books.items()], title)
 

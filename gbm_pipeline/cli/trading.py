@@ -27,21 +27,25 @@ def _open(flags: Flags, month: str | None, published: bool) -> tuple[Results, st
     from gbm_pipeline.results.limits import SYNTHETIC
     from gbm_pipeline.results.picks import scored_month
     from gbm_pipeline.store.record import entries, recorded_months
+    from gbm_pipeline.store.snapshot import Snapshot
 
     if published:
-        recorded = recorded_months(flags.store_root())
+        active = Snapshot.open(flags.store_root())
+        recorded = recorded_months(active)
         chosen = month[:7] if month else max(recorded, default="")
         if chosen not in recorded:
             raise NotFoundError(
                 f"no book is on record for that month; on record: {months.describe(recorded) or 'none'}"
             )
-        first = entries(flags.store_root(), chosen)[0]
+        first = entries(active, chosen)[0]
+        for model in flags.models or []:
+            Results(first).model(model)
         results = Results(first.only(flags.models) if flags.models else first)
         say(f"As published at {first.published_at}.", stderr=True)
     else:
         results = flags.results()
         chosen, model = scored_month(results, month), results.model()
-        for first in entries(results.snapshot.root, chosen)[:1]:
+        for first in entries(results.snapshot, chosen)[:1]:
             then = first.files("holdings", model, chosen, chosen)
             if then and then != results.snapshot.files("holdings", model, chosen, chosen):
                 say(f"This differs from the book published at {first.published_at}; see --published.", "yellow", True)
@@ -75,7 +79,15 @@ def picks(
     targets, prices = book.picks(results, month=chosen), book.share_prices(results, chosen)
     if strangers := [ticker for ticker in held.index if ticker not in results.snapshot.source["quotes"]]:
         say(f"Not in the source, and shown as exits; check them: {', '.join(strangers)}.", "yellow", stderr=True)
-    capital = capital or book.implied_capital(targets, held, prices) or results.settings.costs.capital
+    if targets.empty:
+        say(
+            f"The book for {chosen} holds nothing: a gate is shut, or too few names can be made neutral.",
+            "yellow",
+            True,
+        )
+    elif capital is None and len(held):
+        capital = book.implied_capital(results, targets, held, prices)
+    capital = capital or results.settings.costs.capital
     table = book.trades(targets, held, prices, capital)
     if table["target_shares"].isna().any():
         say("Shares are left blank where the as-traded price is unknown.", "yellow", stderr=True)
@@ -104,7 +116,7 @@ def _show_trades(table: pd.DataFrame, title: str) -> None:
     ]
     show_table(["Ticker", "Weight", "Price", "Held", "Trade", "Reasons (SHAP)"], rows, title, left=(0, 5))
     traded = (table["trade_shares"] * table["price"]).abs().sum()
-    say(f"Trades come to ${traded:,.0f}, at the closes of {table['price_date'].dropna().max()}.")
+    say(f"Trades come to ${traded:,.0f}, at the closes of {max(table['price_date'].dropna(), default='month end')}.")
 
 
 @with_flags

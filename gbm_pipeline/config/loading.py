@@ -17,6 +17,7 @@ from gbm_pipeline.store.snapshot import Snapshot
 DEFAULT_FILE = Path("gbm.toml")
 NAMED_SOURCES = ("demo", "live")
 MAX_FILE_BYTES = 10_000_000
+SECRET_LINE = re.compile(r"[^=]*(key|token|secret|agent)", re.IGNORECASE)
 
 
 def load_settings(
@@ -24,7 +25,7 @@ def load_settings(
 ) -> Settings:
     """Later wins: defaults, the file, GBM_SOURCE and GBM_DATA_DIR, `flags`, `section.key=value` assignments.
 
-    With no file and no source named, the data directory's last run stands in for the defaults.
+    With no source named, the data directory's last run stands in for the defaults.
     """
     file = config_file(config)
     environment = {"source": os.environ.get("GBM_SOURCE"), "data_dir": os.environ.get("GBM_DATA_DIR")}
@@ -32,15 +33,25 @@ def load_settings(
     for assignment in assignments:
         given = merge(given, _parse_assignment(assignment))
     given = _anchor_paths(given, Path.cwd())
+    values = merge(_anchor_paths(_read_file(file), file.resolve().parent), given) if file else given
+    values = {"data_dir": str(Path("data").resolve()), **values}
+    return validate(values if "source" in values else merge(_inherited(Path(str(values["data_dir"])), file), values))
+
+
+def _inherited(data_dir: Path, file: Path | None) -> dict[str, Any]:
+    """The last run's settings. Under a file only its source carries over, so that deleting a line undoes it."""
+    if (last := Snapshot.find(data_dir)) is None:
+        return {"source": "live"} if (data_dir / "live" / "current.json").exists() else {}
     if file:
-        base = _anchor_paths(_read_file(file), file.resolve().parent)
-    elif "source" not in given and (last := Snapshot.find(Path(given.get("data_dir", "data")))):
-        base = {key: value for key, value in last.settings.items() if key != "data_dir"}
-        # A fetch since that run may have changed these, and the live folder remembers them.
-        base["live"] = {key: value for key, value in base["live"].items() if key not in REMEMBERED_KEYS}
-    else:
-        base = {}
-    return validate(merge({"data_dir": str(Path("data").resolve())}, merge(base, given)))
+        return {"source": last.settings["source"]}
+    # A fetch since that run may have changed these, and the live folder remembers them.
+    live = {key: value for key, value in last.settings["live"].items() if key not in REMEMBERED_KEYS}
+    return {**last.settings, "live": live}
+
+
+def as_values(settings: Settings) -> dict[str, Any]:
+    """Values that load as the same settings. [live] keeps to what was given, since a fetch remembers the rest."""
+    return {**settings.model_dump(mode="json"), "live": settings.live.model_dump(mode="json", exclude_unset=True)}
 
 
 def config_file(config: Path | None = None) -> Path | None:
@@ -51,7 +62,7 @@ def config_file(config: Path | None = None) -> Path | None:
 
 def changed(settings: Settings, changes: Mapping[str, Any]) -> Settings:
     """`settings` with some values replaced; `changes` has the shape of gbm.toml."""
-    return validate(merge(settings.model_dump(mode="json"), _anchor_paths(dict(changes), Path.cwd())))
+    return validate(merge(as_values(settings), _anchor_paths(dict(changes), Path.cwd())))
 
 
 def merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
@@ -101,6 +112,8 @@ def _read_file(file: Path) -> dict[str, Any]:
         # Quoting the line shows what an editor hides, such as a no-break space.
         number = re.search(r"at line (\d+)", str(error))
         line = text.split("\n")[int(number[1]) - 1] if number else ""
+        if SECRET_LINE.match(line):
+            raise GbmError(f"{file} is not valid TOML: {error}; keys and contacts belong in .env") from None
         hint = "; write a path with / or in single quotes" if "\\" in line else ""
         raise GbmError(f"{file} is not valid TOML: {error}" + f" in {line[:80]!r}{hint}" * bool(line)) from None
 
@@ -131,5 +144,5 @@ def _anchor_paths(values: Any, folder: Path, key: str = "") -> Any:
         return [_anchor_paths(value, folder, key) for value in values]
     if key in PATH_KEYS and isinstance(values, str | Path) and values:
         is_name = (key == "source" and values in NAMED_SOURCES) or "://" in str(values)
-        return values if is_name else str((folder / Path(values).expanduser()).resolve())
+        return values if is_name else str((folder / os.path.expanduser(values)).resolve())  # noqa: PTH111
     return values

@@ -50,6 +50,8 @@ class Catalog:
         self.store = Store(settings.data_dir)
         self.source = source or open_source(settings)
         self.months = months.span(self.source.profile.first, self.source.last_month)
+        if not self.months:
+            raise GbmError(f"the source begins in {self.source.profile.first}, which is not a finished month yet")
         self._position = {month: index for index, month in enumerate(self.months)}
         # Bound to the instance, so that they go when it does.
         self.inputs = cache(self._inputs)

@@ -22,7 +22,7 @@ def _fit_inputs(scope: Scope) -> list[Input]:
 
 def _fit_settings(scope: Scope) -> object:
     device = scope.settings.compute.device if str(scope.model).startswith("xgboost") else None
-    return [scope.settings.model, feature_names(scope, str(scope.model)), device]
+    return [scope.settings.model, feature_names(scope, str(scope.model)), MODELS[str(scope.model)].reads, device]
 
 
 def _from_fits(scope: Scope, table: str) -> list[Input]:

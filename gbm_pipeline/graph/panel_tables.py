@@ -83,7 +83,7 @@ TABLES = [
             **_factor_columns(scope),
             **floats(*PANEL_INPUTS, *(factor.name for factor in RISK_INPUTS)),
         },
-        code=["factors"],
+        code=["factors", "graph/features.py", "steps/prices.py"],
         inputs=_factor_inputs,
         settings=lambda scope: [
             scope.settings.universe,
@@ -102,6 +102,7 @@ TABLES = [
         step="panel:normalised_panel",
         columns=lambda scope: {"ticker": "text", "sector": "text", **_factor_columns(scope)},
         code=["factors/normalise.py"],
+        outside=lambda scope: [factor.ranked for factor in panel_factors(scope)],
         inputs=lambda scope: [Input("factor_panel")],
     ),
 ]

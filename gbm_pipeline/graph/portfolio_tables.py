@@ -1,6 +1,7 @@
 """Books and what they earned."""
 
 from gbm_pipeline.graph.table import ALL_HISTORY, Input, Scope, Table, floats
+from gbm_pipeline.models.catalogue import SIGNED_CORE
 from gbm_pipeline.portfolio.columns import BOOK_COLUMNS, DECAY_MONTHS, IC_COLUMNS, PLAIN_COLUMNS, SIGNAL_COLUMNS
 
 
@@ -67,6 +68,7 @@ TABLES = [
         settings=lambda scope: [
             _report_settings(scope),
             scope.settings.model.model_dump(include={"min_months", "horizon", "seed"}),
+            SIGNED_CORE,
         ],
         part_of="portfolio_report",
     ),

@@ -93,6 +93,12 @@ def cash_return(report: pd.DataFrame) -> np.ndarray:
     return (report["risk_free"].fillna(0) * report["net_exposure"]).to_numpy()
 
 
+def leg_performance(report: pd.DataFrame, leg: str) -> Performance:
+    """Of the `long` or the `short` leg before costs, over cash on that leg's own exposure."""
+    exposure = (report["net_exposure"] + (1 if leg == "long" else -1) * report["gross_exposure"]) / 2
+    return performance(report[f"{leg}_return"].to_numpy(), cash_return(report.assign(net_exposure=exposure)))
+
+
 def summarise(report: pd.DataFrame, settings: Settings, trials: int = 1) -> Summary:
     gross, net, cash = report["gross_return"].to_numpy(), report["net_return"].to_numpy(), cash_return(report)
     market = (report["universe_return"].fillna(0) * report["net_exposure"]).to_numpy()

@@ -45,7 +45,8 @@ def _pick(
     for label, count in zip(labels, _apportion(total, sizes), strict=True):
         members = best_first[group[best_first] == label]
         count = min(count, len(members) // len(legs))
-        band = max(min(round(book.exit_band * count), len(members) // len(legs)), count)
+        # Never past the middle, or a long-only book of a quarter of the names would never let one go.
+        band = max(min(round(book.exit_band * count), len(members) // 2), count)
         for leg in legs:
             near = members[::leg][:band]
             # Names already held stay while inside the band; the best of the others fill what is left.
@@ -75,11 +76,11 @@ def _weigh(
         cell = np.unique(2 * group + (sides > 0), return_inverse=True)[1]
         market_cap = known("market_cap", 1.0)
         size *= market_cap * (np.bincount(cell) / np.bincount(cell, market_cap))[cell]
-    size *= exposure(market, row, book)
 
-    cap = book.max_weight or np.inf
+    gate, cap = exposure(market, row, book), book.max_weight or np.inf
     for leg in (sides > 0, sides < 0):
-        size[leg] = capped(size[leg], cap)
+        # A gate below 1 comes after the cap, which would otherwise absorb it.
+        size[leg] = capped(size[leg] * max(gate, 1), cap) * min(gate, 1)
     exposures = [known("market_beta", 1.0)] if book.beta_neutral else []
     if book.sector_neutral and book.side == "long_short":
         exposures += [group == label for label in np.unique(group)]

@@ -12,9 +12,9 @@ FEWEST_STOPS_A_NAME_YEAR = 0.002
 FULL_COVERAGE = 0.9
 
 
-def counts(snapshot: Snapshot, table: str, name: str, months: list[Month]) -> list[float]:
+def counts(snapshot: Snapshot, table: str, name: str, months: list[Month], otherwise: float = 0) -> list[float]:
     recorded = snapshot.metadata.get(table, {})
-    return [recorded[month].get(name, 0) for month in months if month in recorded] or [0]
+    return [recorded[month].get(name, 0) for month in months if month in recorded] or [otherwise]
 
 
 def survivorship(snapshot: Snapshot, months: list[Month]) -> list[str]:
@@ -27,6 +27,8 @@ def survivorship(snapshot: Snapshot, months: list[Month]) -> list[str]:
     if unpriced := sum(counts(snapshot, "listings", "members_without_prices", months)):
         share = unpriced / sum(counts(snapshot, "listings", "members", months))
         findings.append(f"{share:.1%} of the members, month by month, have no prices and could not be scored.")
+    if "sectors" in snapshot.source["provides"] and not snapshot.source["synthetic"]:
+        findings.append("Sectors are known only as of today, so the labels and features that use them hold hindsight.")
     return findings
 
 
@@ -38,6 +40,13 @@ def data_limits(snapshot: Snapshot, settings: Settings, months: list[Month]) -> 
         limits.append(f"Fundamentals are missing for {1 - coverage:.0%} of the scored rows.")
     if false := sum(counts(snapshot, "raw_prices", "false_jumps", months)):
         limits.append(f"Price jumps that the day's volume contradicts were set aside: {false:.0f}.")
+    provides = snapshot.source["provides"]
+    if "volume" not in provides and settings.costs.impact:
+        limits.append("Without volume, no liquidity limit applies and no impact cost is charged.")
+    if f"macro:{settings.evaluation.risk_free}" not in provides and settings.portfolio.side == "long_only":
+        limits.append("The source has no risk-free rate, so Sharpe and Sortino ratios take cash to earn nothing.")
+    if empty := counts(snapshot, "holdings", "gross_exposure", months, otherwise=1).count(0):
+        limits.append(f"The book held nothing in {empty} months: a gate was shut, or too few names could be neutral.")
     if settings.evaluation.holdout and not settings.evaluation.reveal:
         limits.append(f"Results from {settings.evaluation.holdout} on are held out; evaluation.reveal shows them.")
     return limits

@@ -58,7 +58,7 @@ def _by_ticker(results: Results, table: str, month: Month, model: str | None = N
 
 def _shap(results: Results, month: Month, model: str) -> pd.DataFrame:
     shap = _by_ticker(results, "shap_values", month, model)
-    if shap.empty:
+    if shap.empty or not results.snapshot.files("holdings", model, month, month):
         raise NotFoundError(f"{month} has scores but no explanations or book yet; `gbm run` builds them")
     return shap
 
@@ -100,9 +100,16 @@ def share_prices(results: Results, month: Month) -> pd.DataFrame:
     return closes.to_frame("price").assign(price_date=month)
 
 
-def implied_capital(book: pd.DataFrame, held: pd.Series, prices: pd.DataFrame) -> float:
-    """The capital at which the book is as large, in gross dollars, as the shares `held`."""
-    return float((held * prices["price"]).abs().sum() / (book["weight"].abs().sum() or 1))
+def implied_capital(results: Results, book: pd.DataFrame, held: pd.Series, prices: pd.DataFrame) -> float:
+    """The capital at which the book is as large, in gross dollars, as the shares `held`.
+
+    Refused where the book's size moves from month to month, since sizing it to the holdings would undo that move.
+    """
+    settings, gross = results.settings.portfolio, book["weight"].abs().sum()
+    full = 2 if settings.side == "long_short" else 1
+    if settings.gates or settings.weighting == "inverse_vol" or not np.isclose(gross, full):
+        raise GbmError("this book's gross exposure varies, so your holdings do not tell your capital; give --capital")
+    return float((held * prices["price"]).abs().sum() / gross)
 
 
 def trades(book: pd.DataFrame, held: pd.Series, prices: pd.DataFrame, capital: float) -> pd.DataFrame:

@@ -25,6 +25,7 @@ from gbm_pipeline.portfolio.verdict import Verdict, judge
 from gbm_pipeline.results.limits import data_limits
 from gbm_pipeline.sources.french import read_factors
 from gbm_pipeline.store import parquet
+from gbm_pipeline.store.record import count_trials
 from gbm_pipeline.store.snapshot import Snapshot
 
 
@@ -35,10 +36,11 @@ class Results:
         self.snapshot = snapshot
         self.settings: Settings = validate({**snapshot.settings, "data_dir": snapshot.root})
         self.synthetic: bool = snapshot.source["synthetic"]
+        self.trials = count_trials(snapshot)
         # Bound to the instance, so that they go when it does.
         self._report = cache(self._read_report)
         self._scores = cache(self._read_scores)
-        self._summary = cache(lambda model: summarise(self.monthly(model), self.settings, snapshot.trials))
+        self._summary = cache(lambda model: summarise(self.monthly(model), self.settings, self.trials))
         self._differences = cache(self._against_baselines)
 
     @classmethod

@@ -25,7 +25,9 @@ def query(snapshot: Snapshot, sql: str) -> Iterator[duckdb.DuckDBPyConnection]:
             if lists_tables or table in words:
                 _create_view(connection, table, columns, [str(file) for file in snapshot.files(table)])
         try:
-            yield connection.execute(sql)
+            if (cursor := connection.execute(sql)) is None:
+                raise GbmError("the query is empty; try SHOW TABLES")
+            yield cursor
         except duckdb.Error as error:
             reason = " ".join(str(error).split("\n\nLINE")[0].split())
             tables = f" Tables: {', '.join(snapshot.columns)}." if isinstance(error, duckdb.CatalogException) else ""

@@ -1,4 +1,4 @@
-"""The record of published books. An entry pins one month's files for good, whatever settings or data do later."""
+"""The record of published books and of trials. An entry stays for good, whatever settings or data do later."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -11,27 +11,46 @@ FOLDER = "published"
 PINNED = ("holdings", "oos_predictions", "shap_values", "normalised_panel", "factor_panel", "fundamentals", "listings")
 
 
+def _folder(snapshot: Snapshot) -> str:
+    """Demo books must never pass for real ones, so each kind of source has a record of its own."""
+    kind = "live" if snapshot.settings["source"] == "live" else "demo" if snapshot.source["synthetic"] else "folder"
+    return f"{FOLDER}/{kind}"
+
+
 def put_on_record(snapshot: Snapshot) -> None:
     """Record the newest book, and those of any months since the last on record, unless they are there already."""
     booked = [m for m in snapshot.months("holdings") if m <= (snapshot.settings["end"] or m)]
-    on_record = recorded_months(snapshot.root)
+    on_record = recorded_months(snapshot)
     for month in [m for m in booked[:-1] if on_record and m > on_record[-1]] + booked[-1:]:
         tables = {
             table: {model: {month: files[month]} for model, files in snapshot.tables[table].items() if month in files}
             for table in PINNED
         }
-        content, folder = digest_of(tables), snapshot.root / FOLDER / month
-        earlier = sorted(path.stem for path in folder.glob("*.json"))
+        content, folder = digest_of(tables), f"{_folder(snapshot)}/{month}"
+        earlier = [path.stem for path in (snapshot.root / folder).glob("*.json")]
         if not any(name.endswith(content) for name in earlier):
-            entry = replace(snapshot, tables=tables, metadata={})
-            entry.save(f"{FOLDER}/{month}/{len(earlier) + 1:04d}-{content}.json")
+            replace(snapshot, tables=tables, metadata={}).save(f"{folder}/{len(earlier) + 1:04d}-{content}.json")
 
 
-def recorded_months(root: Path) -> list[Month]:
-    return sorted({path.parent.name for path in (root / FOLDER).glob("*/*.json")})
+def recorded_months(like: Snapshot) -> list[Month]:
+    return sorted({path.parent.name for path in (like.root / _folder(like)).glob("*/*.json")})
 
 
-def entries(root: Path, month: Month) -> list[Snapshot]:
-    """Every book published for `month`, oldest first."""
-    names = sorted(str(path.relative_to(root)) for path in (root / FOLDER / month).glob("*.json"))
-    return [entry for name in names if (entry := Snapshot.find(root, name))]
+def entries(like: Snapshot, month: Month) -> list[Snapshot]:
+    """Every book published for `month` from the same kind of source, oldest first."""
+    paths = sorted((like.root / _folder(like) / month).glob("*.json"))
+    return [entry for path in paths if (entry := Snapshot.find(like.root, str(path.relative_to(like.root))))]
+
+
+def has_live_books(root: Path) -> bool:
+    return (root / FOLDER / "live").exists()
+
+
+def trials_folder(root: Path, synthetic: bool) -> Path:
+    """Tries on synthetic data say nothing about luck on real data, so they are counted apart."""
+    return root / "trials" / ("synthetic" if synthetic else "real")
+
+
+def count_trials(snapshot: Snapshot) -> int:
+    """As of now: runs that never became the active one count too."""
+    return max(len(list(trials_folder(snapshot.root, snapshot.source["synthetic"]).glob("*.json"))), snapshot.trials, 1)

@@ -30,7 +30,7 @@ class Snapshot:
     tables: dict[str, dict[str, dict[Month, str]]]
     """Table to model (or `NO_MODEL`) to month to file. Months without rows are left out."""
     metadata: dict[str, dict[Month, dict[str, Any]]]
-    """Per-month counts of the tables that have no model: coverage, quarantined rows, exclusions."""
+    """Per-month counts of the tables that have no model, and of the headline model's holdings."""
     fingerprints: dict[str, str]
     trials: int
     published_at: str

@@ -1,14 +1,17 @@
 import io
 import shutil
+from dataclasses import replace
 
 import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
+from gbm_pipeline.assets.ui import settings_environment
 from gbm_pipeline.cli.app import app
-from gbm_pipeline.config.loading import load_settings
+from gbm_pipeline.config.loading import changed, load_settings
 from gbm_pipeline.errors import GbmError
 from gbm_pipeline.results import Results
+from gbm_pipeline.store.record import count_trials, recorded_months
 from gbm_pipeline_tests.support import gbm
 
 
@@ -43,6 +46,8 @@ def store(small, tmp_path):
         (["--set", "portfolio.gates=[{series='GDP',above=1}]"], "the macro series GDP"),
         (["--set", "compute.device=cuda"], "cuda"),
         (["--start", "2021-06", "--end", "2021-01"], "start 2021-06 is after end 2021-01"),
+        (["--set", "evaluation.risk_free=TYPO"], "the macro series TYPO"),
+        (["--source", "demo", "--set", "demo.end=2090-01"], "not a finished month"),
         (["--start", "June"], "not a month"),
         (["--end", "2022-01"], "outside the source's finished months"),
         (["--end", "2020-03"], "too little history"),
@@ -153,3 +158,42 @@ def test_compare_pairs_experiments_on_the_same_rows_and_keeps_the_active_ones(sm
     assert Results.open(store).snapshot.tables == small.snapshot.tables
     with pytest.raises(GbmError, match="scores other rows"):
         invoke("compare", *flags, "--experiment", "narrow")
+
+
+def test_a_shut_gate_is_a_book_on_record_and_gates_need_a_stated_capital(store, tmp_path):
+    held = csv_of("picks", "--data-dir", store).rename(columns={"target_shares": "shares"})[["ticker", "shares"]]
+    held.to_csv(tmp_path / "held.csv", index=False)
+    shutil.rmtree(store / "published")
+    flags = ["--data-dir", store, "--holdings", tmp_path / "held.csv"]
+    gate = "portfolio.gates=[{{series='VIXCLS',above=0,exposure={}}}]"
+    with pytest.raises(GbmError, match="give --capital"):
+        invoke("picks", *flags, "--model", "ridge", "--set", gate.format(0.5))
+    assert Results.open(store).trials == 5
+
+    shown = invoke("run", "--data-dir", store, "--model", "ridge", "--set", gate.format(0)).stdout
+    assert "held nothing in 16 months" in shown and "differ from the last run's: models, portfolio.gates" in shown
+    trades = csv_of("picks", *flags, "--published").set_index("ticker")["trade_shares"]
+    assert trades.to_dict() == (-held.set_index("ticker")["shares"]).to_dict()
+
+
+def test_a_file_that_names_no_source_keeps_the_last_runs(small, tmp_path):
+    (tmp_path / "gbm.toml").write_text("[costs]\nimpact = 1\n")
+    assert load_settings(tmp_path / "gbm.toml", {"data_dir": small.snapshot.root}).source == small.settings.source
+
+
+def test_resolved_settings_leave_unsaid_what_a_fetch_remembers(tmp_path):
+    settings = load_settings(flags={"source": "live", "data_dir": tmp_path}, assignments=["live.filings=false"])
+    handed_on = load_settings(settings_environment(settings)["GBM_CONFIG"])
+    assert handed_on.live.model_fields_set == changed(settings, {}).live.model_fields_set == {"filings"}
+
+
+def test_a_key_pasted_into_the_settings_is_not_echoed(tmp_path):
+    (tmp_path / "gbm.toml").write_text("FRED_API_KEY=0123abc\n")
+    with pytest.raises(GbmError, match="belong in") as raised:
+        load_settings(tmp_path / "gbm.toml")
+    assert "0123abc" not in str(raised.value)
+
+
+def test_demo_books_are_not_on_record_for_real_data(small):
+    real = replace(small.snapshot, source={**small.snapshot.source, "synthetic": False}, trials=0)
+    assert (recorded_months(small.snapshot), recorded_months(real), count_trials(real)) == (["2021-12"], [], 1)

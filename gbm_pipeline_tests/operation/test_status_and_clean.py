@@ -118,7 +118,7 @@ def test_clean_spares_a_recent_reader_and_always_the_record(tiny_source, data_di
 
     assert clean(other, 0).freed["unreferenced files"]
     assert not reader.snapshot.files("portfolio_report")[0].exists()
-    first_book = Results(entries(data_dir, LAST)[0])
+    first_book = Results(entries(Results.open(data_dir).snapshot, LAST)[0])
     assert first_book.table("holdings").equals(undisturbed.table("holdings", first=LAST))
     assert files_in(data_dir / "trials") == trials
     assert build_quickly(other)[1] == {}
@@ -130,7 +130,7 @@ def test_clean_keeps_other_settings_unless_asked(tiny_source, data_dir):
 
 
 def test_clean_stops_at_a_damaged_record(tiny_source, data_dir):
-    next((data_dir / "published").glob("*/*.json")).write_text("")
+    next((data_dir / "published").glob("*/*/*.json")).write_text("")
     with pytest.raises(GbmError, match="is damaged"):
         clean(quick_settings(tiny_source, data_dir), 0)
 

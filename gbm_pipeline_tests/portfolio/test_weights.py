@@ -92,3 +92,15 @@ def test_a_gate_scales_the_book_only_while_its_rule_holds():
     book = Portfolio(gates=[{"series": "VIX", "above": 30, "exposure": 0.25}])
     weights = target_weights(np.random.default_rng(0).normal(size=(3, NAMES)), market_of(3), book)
     np.testing.assert_allclose(np.abs(weights).sum(1), [2, 0.5, 2])
+
+
+def test_a_cap_does_not_absorb_a_gate():
+    book = Portfolio(top_n=5, max_weight=0.1, gates=[{"series": "VIX", "above": 30, "exposure": 0.5}])
+    weights = target_weights(np.random.default_rng(0).normal(size=(2, NAMES)), market_of(2), book)
+    np.testing.assert_allclose(np.abs(weights).sum(1), [1, 0.5])
+
+
+def test_a_wide_long_only_book_still_follows_the_scores():
+    scores = np.array([np.arange(30.0), -np.arange(30.0)])
+    weights = target_weights(scores, market_of(2, 30), Portfolio(side="long_only", top_n=10))
+    assert list(np.flatnonzero(weights[1])) == list(range(10))

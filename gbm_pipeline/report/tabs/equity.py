@@ -5,7 +5,12 @@ import math
 import pandas as pd
 
 from gbm_pipeline.portfolio import statistics
-from gbm_pipeline.portfolio.summary import FEWEST_REGRESSION_MONTHS, Performance, cash_return, performance
+from gbm_pipeline.portfolio.summary import (
+    FEWEST_REGRESSION_MONTHS,
+    Performance,
+    leg_performance,
+    performance,
+)
 from gbm_pipeline.report import plots
 from gbm_pipeline.report.blocks import Block, Card, Cards, Chart, Notice, Table, dollars, number, reach
 from gbm_pipeline.results import Results
@@ -111,10 +116,8 @@ def _statistics(results: Results, model: str, report: pd.DataFrame, two_legs: bo
     books |= {
         f"Plain deciles, {kind}": performance(report[f"plain_{kind}_return"].to_numpy()) for kind in ("net", "gross")
     }
-    for leg, sign in (("long", 1), ("short", -1)) if two_legs else ():
-        exposure = (report["net_exposure"] + sign * report["gross_exposure"]) / 2
-        cash = cash_return(report.assign(net_exposure=exposure))
-        books[f"{leg.capitalize()} leg, gross"] = performance(report[f"{leg}_return"].to_numpy(), cash)
+    for leg in ("long", "short") if two_legs else ():
+        books[f"{leg.capitalize()} leg, gross"] = leg_performance(report, leg)
     header = ["Book", "Return a year", "95% interval", "t", "Volatility", "Sharpe", "Sortino", "Calmar"]
     return Table(
         "Statistics",

@@ -17,6 +17,7 @@ from gbm_pipeline.sources.live.findings import REBUILT
 from gbm_pipeline.sources.live.state import State, macro_lags, requested, to_remember, wanted_series
 from gbm_pipeline.store.files import digest, digest_of, write_atomically
 from gbm_pipeline.store.manifests import Store
+from gbm_pipeline.store.record import has_live_books
 from gbm_pipeline.store.snapshot import Snapshot
 
 if TYPE_CHECKING:
@@ -64,7 +65,7 @@ def update(settings: Settings, refresh: bool = False, progress: Progress | None 
         state = State.find(settings)
         live = requested(settings, state)
         snapshot = Snapshot.find(settings.data_dir)
-        published = snapshot is not None and snapshot.settings["source"] == "live"
+        published = has_live_books(settings.data_dir) or bool(snapshot and snapshot.settings["source"] == "live")
         if state and live.history_start != (first := state.request["history_start"]):
             if published and not refresh:
                 raise GbmError(
