@@ -52,7 +52,7 @@ def test_a_changed_setting_redoes_just_what_depends_on_it(small_source, tmp_path
     for change, expected in [
         ({"costs": {"spread_bps": 30}}, reports),
         ({"portfolio": {"top_n": 4}}, {"holdings", *reports}),
-        ({"model": {"vintages": 3, "trees": 5}}, scores),
+        ({"model": {"vintages": 3, "trees": 5}}, scores - {"baseline_report"}),
         ({"universe": {"min_price": 20}}, {"factor_panel", "normalised_panel", *scores}),
         ({"compute": {"workers": 1}}, set()),
     ]:

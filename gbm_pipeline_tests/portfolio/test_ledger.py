@@ -7,15 +7,20 @@ from gbm_pipeline_tests.support import build_quickly, settings_for
 CAPITAL, SPREAD, IMPACT, BORROW, DELISTING = 5e6, 0.0012, 0.7, 0.02, -0.25
 
 
-def test_the_report_matches_a_ledger_kept_in_shares_and_cash(source_copy, small, tmp_path):
+def test_the_report_matches_a_ledger_kept_in_shares_and_cash(source_copy, tmp_path):
     """Daily bookkeeping from the vendor's prices: drift, next-day fills, a delisting on each leg, and all costs."""
-    book = small.table("holdings", "ridge", "2021-06", "2021-06").sort_values("weight")["ticker"]
+    costs = {"spread_bps": SPREAD * 1e4, "impact": IMPACT, "borrow_bps": BORROW * 1e4, "capital": CAPITAL}
+    universe = {"delisting_return": DELISTING}
+    settings = settings_for(source_copy, tmp_path, models=["ridge"], costs=costs, universe=universe)
+    book = (
+        build_quickly(settings, "holdings")[0]
+        .table("holdings", "ridge", "2021-06", "2021-06")
+        .sort_values("weight")["ticker"]
+    )
     prices = pd.read_parquet(source_copy / "prices.parquet").astype({"date": "datetime64[ns]"})
     prices = prices[~(prices["ticker"].isin(book.iloc[[0, -1]]) & (prices["date"] > "2021-07-14"))]
     prices.to_parquet(source_copy / "prices.parquet", index=False)
-    costs = {"spread_bps": SPREAD * 1e4, "impact": IMPACT, "borrow_bps": BORROW * 1e4, "capital": CAPITAL}
-    universe = {"delisting_return": DELISTING}
-    results, _ = build_quickly(settings_for(source_copy, tmp_path, models=["ridge"], costs=costs, universe=universe))
+    results, _ = build_quickly(settings)
     report = results.monthly().set_index("month")
     targets = results.table("holdings").pivot(index="month", columns="ticker", values="weight")
 
