@@ -12,6 +12,8 @@ from gbm_pipeline.arrays import ratio
 if TYPE_CHECKING:
     import pandas as pd
 
+MILLISECONDS_A_DAY = 86_400_000
+
 
 @dataclass(frozen=True)
 class Daily:
@@ -28,8 +30,10 @@ class Daily:
         numbers = days.view(np.int64)
         row_of_day = np.zeros(numbers[-1] - numbers[0] + 1, np.int64)
         row_of_day[numbers - numbers[0]] = np.arange(len(days)) * len(ordered)
-        cell = row_of_day[prices["date"].to_numpy("datetime64[D]").view(np.int64) - numbers[0]]
-        cell += ordered.get_indexer(tickers.categories)[tickers.codes.to_numpy()]
+        cell = row_of_day.take(
+            prices["date"].to_numpy("datetime64[ms]").view(np.int64) // MILLISECONDS_A_DAY - numbers[0]
+        )
+        cell += ordered.get_indexer(tickers.categories).take(tickers.codes.to_numpy())
 
         def matrix(values: np.ndarray | bool, absent: float) -> np.ndarray:
             cells = np.full(len(days) * len(ordered), absent)

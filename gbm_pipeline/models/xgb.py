@@ -1,6 +1,7 @@
 """XGBoost, on one thread a fit or on a GPU."""
 
 import json
+import threading
 import warnings
 from functools import cached_property
 from typing import Any
@@ -11,11 +12,12 @@ import xgboost as xgb
 from gbm_pipeline.errors import GbmError
 from gbm_pipeline.models.data import TrainingSet, bin_centres
 from gbm_pipeline.models.learner import FitOptions, Learner
-from gbm_pipeline.models.recipes import leaf_rows_for
+from gbm_pipeline.models.recipes import Recipe, leaf_rows_for
 from gbm_pipeline.models.tree_shap import Tree, tree_shap
 
 DECILES = 10
 PAIRS_A_ROW = 2
+SPARE_ROWS = 0.25
 
 
 def require_gpu() -> None:
@@ -26,6 +28,12 @@ def require_gpu() -> None:
         probe = xgb.train({"device": "cuda"}, xgb.DMatrix(np.eye(2), np.arange(2)), 1)
     if json.loads(probe.save_config())["learner"]["generic_param"]["device"] == "cpu":
         raise GbmError('compute.device = "cuda", but XGBoost finds no GPU on this machine')
+
+
+def _binned(values: np.ndarray, bins: int, **targets: Any) -> xgb.DMatrix:
+    # XGBoost cuts at the values it is shown, so it is shown the bins' lower edges.
+    edges = xgb.QuantileDMatrix(bin_centres(bins, values.shape[1]) - 0.5 / bins, max_bin=bins, nthread=1)
+    return xgb.QuantileDMatrix(values, ref=edges, max_bin=bins, nthread=1, **targets)
 
 
 class XgbRegressor(Learner):
@@ -43,7 +51,6 @@ class XgbRegressor(Learner):
     def fit(cls, data: TrainingSet, rows: slice, options: FitOptions) -> tuple[bytes, np.ndarray]:
         recipe = options.recipe
         sampling = "colsample_bynode" if recipe.sample_features_per_node else "colsample_bytree"
-        objective, targets = cls._objective(data, rows)
         parameters = {
             "max_depth": recipe.depth,
             "eta": recipe.rate,
@@ -55,20 +62,32 @@ class XgbRegressor(Learner):
             "seed": options.seed,
             "nthread": 1,
             "device": options.device,
-            **objective,
+            **cls._objective(data, rows),
         }
-        binning = {"max_bin": recipe.bins, "nthread": 1}
-        # XGBoost cuts at the values it is shown, so it is shown the bins' lower edges.
-        edges = xgb.QuantileDMatrix(bin_centres(recipe.bins, len(data.names)) - 0.5 / recipe.bins, **binning)
-        booster = xgb.train(
-            parameters, xgb.QuantileDMatrix(data.values[rows], ref=edges, **targets, **binning), recipe.trees
-        )
+        booster = xgb.train(parameters, cls._matrix(data, rows, recipe), recipe.trees)
         gains = booster.get_score(importance_type="total_gain")
         return bytes(booster.save_raw("json")), np.array([gains.get(f"f{i}", 0.0) for i in range(len(data.names))])
 
     @classmethod
-    def _objective(cls, data: TrainingSet, rows: slice) -> tuple[dict[str, Any], dict[str, Any]]:
-        return {"base_score": float(data.label[rows].mean(dtype=float))}, {"label": data.label[rows]}
+    def _objective(cls, data: TrainingSet, rows: slice) -> dict[str, Any]:
+        return {"base_score": float(data.label[rows].mean(dtype=float))}
+
+    @classmethod
+    def _matrix(cls, data: TrainingSet, rows: slice, recipe: Recipe) -> xgb.DMatrix:
+        """Binning costs more than growing a few trees, so a thread bins some spare rows for its next fits too.
+
+        The spare rows get no label and no weight. They add exact zeros, so the trees are the same as without them.
+        """
+        kept = data.cached(("xgboost", recipe.bins, threading.get_ident()), dict)
+        start, matrix = kept.get("binned", (None, None))
+        if start != rows.start or not rows.stop <= start + matrix.num_row() <= rows.stop * (1 + SPARE_ROWS):
+            spare = int(rows.stop * SPARE_ROWS) if rows.start == 0 else 0
+            matrix = _binned(data.values[rows.start : rows.stop + spare], recipe.bins)
+            kept["binned"] = rows.start, matrix
+        label, weight = np.zeros((2, matrix.num_row()), np.float32)
+        label[: rows.stop - rows.start], weight[: rows.stop - rows.start] = data.label[rows], 1
+        matrix.set_info(label=label, weight=weight)
+        return matrix
 
     def predict(self, values: np.ndarray) -> np.ndarray:
         if self._device == "cpu":
@@ -89,8 +108,8 @@ class XgbRanker(XgbRegressor):
     """Pairs are drawn from the whole of each month and weigh the same, so both ends are ranked with equal care."""
 
     @classmethod
-    def _objective(cls, data: TrainingSet, rows: slice) -> tuple[dict[str, Any], dict[str, Any]]:
-        objective = {
+    def _objective(cls, data: TrainingSet, rows: slice) -> dict[str, Any]:
+        return {
             "objective": "rank:pairwise",
             "lambdarank_pair_method": "mean",
             "lambdarank_num_pair_per_sample": PAIRS_A_ROW,
@@ -99,7 +118,10 @@ class XgbRanker(XgbRegressor):
             "lambdarank_score_normalization": False,
             "base_score": 0.0,
         }
-        return objective, {"label": data.grades(rows, DECILES), "group": data.group_sizes(rows)}
+
+    @classmethod
+    def _matrix(cls, data: TrainingSet, rows: slice, recipe: Recipe) -> xgb.DMatrix:
+        return _binned(data.values[rows], recipe.bins, label=data.grades(rows, DECILES), group=data.group_sizes(rows))
 
 
 def _parse_tree(tree: dict[str, Any]) -> Tree:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from statistics import NormalDist
 
 import numpy as np
@@ -88,13 +89,23 @@ def block_length(count: int) -> int:
 
 def estimate(series: np.ndarray, statistic: Callable[[np.ndarray], np.ndarray] = mean) -> Estimate:
     """`statistic` (along the last axis) of the known months, resampled in circular blocks under a fixed seed."""
-    series = series[~np.isnan(series)]
-    count, length = len(series), block_length(len(series))
+    return _estimate(series[~np.isnan(series)].astype(float).tobytes(), statistic)
+
+
+@lru_cache(16)
+def _resamples(count: int) -> np.ndarray:
+    length = block_length(count)
+    starts = np.random.default_rng(0).integers(count, size=(RESAMPLES, -(-count // length), 1))
+    return (starts + np.arange(length)).reshape(RESAMPLES, -1)[:, :count] % count
+
+
+@lru_cache(1024)
+def _estimate(values: bytes, statistic: Callable[[np.ndarray], np.ndarray]) -> Estimate:
+    series = np.frombuffer(values)
+    count = len(series)
     if count < 3 or np.ptp(series) == 0:
         return Estimate(float(statistic(series)) if count else np.nan, np.nan, np.nan, np.nan)
-    starts = np.random.default_rng(0).integers(count, size=(RESAMPLES, -(-count // length), 1))
-    picks = (starts + np.arange(length)).reshape(RESAMPLES, -1)[:, :count] % count
-    low, high = np.nanquantile(statistic(series[picks]), [0.025, 0.975])
+    low, high = np.nanquantile(statistic(series.take(_resamples(count))), [0.025, 0.975])
     return Estimate(float(statistic(series)), float(low), float(high), float(regress(series)[1][0]))
 
 

@@ -78,11 +78,15 @@ def monthly_returns(context: StepContext, wanted: Sequence[Month]) -> Iterator[P
     listings = context.read("listings", wanted, ["month", "ticker", "fetch_failed"])
     failed = listings[listings["fetch_failed"]]
     failed_in, failed_tickers = month_numbers(failed["month"]), failed["ticker"].to_numpy()
-    for chunk in chunks(wanted, CHUNK_MONTHS):
-        daily = load_daily(context, chunk, ["total_return", "dollar_volume", "close"])
-        rows_of = month_slices(month_numbers(daily.days))
-        for month in chunk:
+
+    def earned(daily: Daily, month: Month) -> Partition:
+        start, stop = np.searchsorted(month_numbers(daily.days), [months.number(month), months.number(month) + 1])
+        unfetched = np.zeros(len(daily.tickers), bool)
+        if len(failed):
             unfetched = daily.tickers.isin(failed_tickers[failed_in == months.number(month)])
-            delisting_return = context.settings.universe.delisting_return
-            rows = month_returns(daily, rows_of[months.number(month)], unfetched, delisting_return)
-            yield Partition(month, rows, {"stopped_names": int(rows["stopped"].sum())})
+        rows = month_returns(daily, slice(start, stop), unfetched, context.settings.universe.delisting_return)
+        return Partition(month, rows, {"stopped_names": int(rows["stopped"].sum())})
+
+    for chunk in chunks(wanted, CHUNK_MONTHS):
+        fields = ["total_return", "dollar_volume", "close"]
+        yield from context.workers.local(partial(earned, load_daily(context, chunk, fields)), chunk)

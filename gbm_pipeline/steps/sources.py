@@ -7,23 +7,17 @@ import pandas as pd
 import pyarrow as pa
 
 from gbm_pipeline import months
-from gbm_pipeline.arrays import month_numbers, month_slices
+from gbm_pipeline.arrays import month_slices
 from gbm_pipeline.months import Month
 from gbm_pipeline.sources.membership import members_on
 from gbm_pipeline.steps.context import Partition, StepContext
 
 
-def _each_ticker_once(prices: pa.Table) -> pa.Table:
-    codes = prices["ticker"].combine_chunks().indices.to_numpy()
-    return prices.take(np.flatnonzero(np.diff(codes, prepend=-1)))
-
-
 def listings(context: StepContext, wanted: Sequence[Month]) -> Iterator[Partition]:
     folder = context.source.folder
-    prices = context.read("raw_prices", wanted, ["month", "ticker"], categories=["ticker"], reduce=_each_ticker_once)
-    priced_tickers = prices["ticker"].astype("category")
-    codes = priced_tickers.cat.codes.to_numpy()
-    rows_of = month_slices(month_numbers(prices["month"]))
+    priced_tickers = context.read("raw_prices", wanted, ["ticker"], categories=["ticker"])["ticker"].astype("category")
+    ends = np.cumsum([stored.rows for stored in context.manifests("raw_prices", wanted).values()])
+    codes_of = dict(zip(wanted, np.split(priced_tickers.cat.codes.to_numpy(), ends[:-1]), strict=True))
     closes = context.month_ends(wanted[0], wanted[-1])
     members = [
         None if folder.membership is None else members_on(day, folder.membership, folder.aliases) for day in closes
@@ -37,7 +31,7 @@ def listings(context: StepContext, wanted: Sequence[Month]) -> Iterator[Partitio
 
     for month, close, in_index in zip(wanted, closes, members, strict=True):
         priced = np.zeros(len(tickers), bool)
-        priced[position[codes[rows_of.get(months.number(month), slice(0))]]] = True
+        priced[position[codes_of[month]]] = True
         failed = failed_since < close
         member = priced | failed if in_index is None else tickers.isin(in_index)
         flags = {"is_member": member, "has_prices": priced, "fetch_failed": failed}

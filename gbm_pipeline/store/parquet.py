@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
+import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 
 from gbm_pipeline import months
@@ -16,6 +16,7 @@ from gbm_pipeline.months import Month
 if TYPE_CHECKING:
     import pandas as pd
 
+FILES_A_REDUCTION = 24
 TYPES = {"text": pa.string(), "float": pa.float64(), "int": pa.int64(), "bool": pa.bool_(), "date": pa.date32()}
 
 
@@ -46,6 +47,8 @@ def encode(month: Month, model: str | None, rows: Any, columns: Mapping[str, str
 def _array(values: Any, kind: pa.DataType) -> pa.Array:
     array = values if isinstance(values, pa.Array | pa.ChunkedArray) else pa.array(values, from_pandas=True)
     array = array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
+    if array.type == kind:
+        return array
     return pa.nulls(len(array), kind) if array.null_count == len(array) else array.cast(kind)
 
 
@@ -57,16 +60,15 @@ def read(
 ) -> pd.DataFrame:
     """The files' rows, in order, with dates as `datetime64`.
 
-    `categories` names text columns to keep as codes. `reduce` shrinks each file's rows before they pile up.
+    `categories` names text columns to keep as codes. `reduce` shrinks the rows of a few files at a time.
     """
-
-    def read_one(file: Path) -> pa.Table:
-        with pq.ParquetFile(file, read_dictionary=list(categories)) as reader:
-            table = reader.read(columns and list(columns), use_threads=False)
-        return reduce(table) if reduce else table
-
-    with ThreadPoolExecutor(min(pa.cpu_count(), 8)) as pool:
-        table = pa.concat_tables(pool.map(read_one, files), promote_options="default")
+    layout = ds.ParquetFileFormat(dictionary_columns=list(categories), pre_buffer=False)
+    size = FILES_A_REDUCTION if reduce else len(files)
+    tables = (
+        ds.dataset(list(map(str, files[start : start + size])), format=layout).to_table(columns and list(columns))
+        for start in range(0, len(files), size)
+    )
+    table = pa.concat_tables(map(reduce, tables) if reduce else tables)
     return table.to_pandas(date_as_object=False, split_blocks=True, self_destruct=True, use_threads=False)
 
 

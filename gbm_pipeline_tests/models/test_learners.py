@@ -150,3 +150,10 @@ def test_a_search_records_every_trial_and_prefers_trees_deep_enough_for_the_inte
     trials = pd.DataFrame(search(data, FitJob("lightgbm", MONTHS, Model(tune="grid", depth=3))))
     assert len(trials.drop_duplicates(["rate", "trees", "depth"])) == 8
     assert trials.loc[trials["chosen"], ["depth", "rank_ic"]].to_numpy().tolist() == [[3, trials["rank_ic"].max()]]
+
+
+@pytest.mark.parametrize("settings", [{}, {"recipe": "classic", "trees": 20}])
+def test_xgboosts_spare_rows_leave_no_trace(data, settings):
+    job = FitJob("xgboost", 20, Model(**settings))
+    alone = data.keeping(data.rows(0, 19), np.ones(5, bool))
+    assert fit_month(data, job).saved == fit_month(alone, job).saved
