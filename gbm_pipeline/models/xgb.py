@@ -78,7 +78,7 @@ class XgbRegressor(Learner):
 
         The spare rows get no label and no weight. They add exact zeros, so the trees are the same as without them.
         """
-        kept = data.cached(("xgboost", recipe.bins, threading.get_ident()), dict)
+        kept: dict[str, Any] = data.cached(("xgboost", recipe.bins, threading.get_ident()), dict)
         start, matrix = kept.get("binned", (None, None))
         if start != rows.start or not rows.stop <= start + matrix.num_row() <= rows.stop * (1 + SPARE_ROWS):
             spare = int(rows.stop * SPARE_ROWS) if rows.start == 0 else 0

@@ -22,6 +22,9 @@ from gbm_pipeline.steps.checks import check_fundamentals
 from gbm_pipeline.steps.context import Partition, StepContext, by_month, chunks
 from gbm_pipeline.steps.prices import CHUNK_MONTHS, load_daily
 
+BATCH_COMPANIES = 1000
+"""Facts are laid out wide, a tag to a column, so this bounds the memory."""
+
 
 def ticker_ciks(listings: pd.DataFrame) -> dict[str, list[int]]:
     pairs = listings[["ticker", "ciks"]].dropna().drop_duplicates()
@@ -43,10 +46,19 @@ def fundamentals(context: StepContext, wanted: Sequence[Month]) -> Iterator[Part
     )
     splits = splits.rename(columns={"split_ratio": "ratio"})
     before = months.shift(wanted[0], -1)
-    values = point_in_time(facts, ticker_ciks(listings), splits, context.month_ends(before, wanted[-1]))
-    values["month"] = values.pop("as_of").to_numpy("datetime64[M]").astype("datetime64[ms]")
-    listed = listings.loc[listings["has_prices"], ["month", "ticker"]]
-    values = values.astype({"ticker": str}).merge(listed, on=["month", "ticker"])
+    closes, listed = context.month_ends(before, wanted[-1]), listings.loc[listings["has_prices"], ["month", "ticker"]]
+
+    def values_of(ciks: dict[str, list[int]]) -> pd.DataFrame:
+        own = facts[facts["cik"].isin([cik for some in ciks.values() for cik in some])]
+        values = point_in_time(own, ciks, splits, closes)
+        values["month"] = values.pop("as_of").to_numpy("datetime64[M]").astype("datetime64[ms]")
+        return values.astype({name: "str" for name in values if name == "ticker" or name.endswith("_filings")}).merge(
+            listed, on=["month", "ticker"]
+        )
+
+    companies = sorted(ticker_ciks(listings).items())
+    batches = [dict(companies[at : at + BATCH_COMPANIES]) for at in range(0, len(companies) or 1, BATCH_COMPANIES)]
+    values = pd.concat(map(values_of, batches))
 
     covered: set[str] = set()
     span = [before, *wanted]
