@@ -34,7 +34,7 @@ def test_catches_up_on_months_that_came_after_loading(tiny_source, undisturbed, 
     assert result.success
     assert set(months_reported(result, "portfolio_report")) >= {"2021-10", "2021-11", "2021-12"}
     assert_same_tables(Results.open(tmp_path / "data"), undisturbed)
-    assert sorted(path.name for path in (tmp_path / "data/published").iterdir()) == months.span("2021-09", LAST)
+    assert sorted(path.name for path in (tmp_path / "data/published/demo").iterdir()) == months.span("2021-09", LAST)
 
 
 @pytest.mark.slow
