@@ -34,7 +34,12 @@ class Served(Results):
         columns: Sequence[str] | None = None,
         categories: Sequence[str] = (),
     ) -> pd.DataFrame:
-        return self._tables(name, model, first, last, columns and tuple(columns), tuple(categories)).copy(deep=False)
+        shape = columns and tuple(columns), tuple(categories)
+        if first == last or not (first and last) or (columns and "month" not in columns):
+            return self._tables(name, model, first, last, *shape).copy(deep=False)
+        # One copy serves every range, so moving the dates neither reads files nor takes more memory.
+        whole = self._tables(name, model, None, None, *shape)
+        return whole[whole["month"].between(first, last)].reset_index(drop=True)
 
     def cached(self, function: Callable[..., Answer], *arguments: Hashable) -> Answer:
         """`function(self, *arguments)`."""

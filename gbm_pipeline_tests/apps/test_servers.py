@@ -3,6 +3,7 @@
 import socket
 import subprocess
 import sys
+from itertools import count, groupby
 
 import httpx
 import pandas as pd
@@ -13,6 +14,7 @@ import gbm_pipeline
 from gbm_pipeline.apps.dashboard.screen import TITLES
 from gbm_pipeline.results import forecasts
 from gbm_pipeline_tests.apps.driving import PATIENCE_MS, PHONE, browser_page, open_tab, server, set_number
+from gbm_pipeline_tests.operation.helpers import quick_flags, start_gbm
 from gbm_pipeline_tests.support import gbm
 
 pytestmark = pytest.mark.slow
@@ -111,3 +113,28 @@ def test_a_port_in_use_is_one_line(command, tmp_path):
     assert done.returncode == 1
     assert done.stderr.count("\n") == 1
     assert "--port" in done.stderr
+
+
+def test_both_servers_answer_throughout_a_backfill_and_then_show_its_months(small_source, tmp_path):
+    flags = quick_flags(small_source, tmp_path)
+    gbm("run", *flags, "--end", "2020-12")
+    with (
+        server("serve", tmp_path) as api,
+        server("dashboard", tmp_path) as dashboard,
+        browser_page(dashboard) as page,
+    ):
+
+        def month_of_picks():
+            return httpx.get(f"{api}/picks", trust_env=False).raise_for_status().json()["items"][0]["month"]
+
+        seen, costs = [month_of_picks()], count(11)
+        backfill = start_gbm("run", *flags)
+        while backfill.poll() is None:
+            seen.append(month_of_picks())
+            set_number(page, "Flat cost", next(costs))
+            expect(card(page, "Net Sharpe ratio")).to_be_visible()
+        assert backfill.returncode == 0, backfill.communicate()[1]
+        assert len(seen) > 1
+        assert [month for month, _ in groupby([*seen, month_of_picks()])] == ["2020-12", "2021-12"]
+        set_number(page, "Flat cost", next(costs))
+        expect(page.locator(".gbm-heading")).to_contain_text("to 2021-12")

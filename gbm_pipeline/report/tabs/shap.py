@@ -9,7 +9,7 @@ from gbm_pipeline.results import Results
 from gbm_pipeline.results.attribution import ROLLING_MONTHS, Attribution
 
 FEATURES_SHOWN = 18
-SWARM_POINTS = 300
+SWARM_POINTS = 150
 SWARM_BINS = 40
 STRENGTH = "Mean |contribution| to the score"
 
