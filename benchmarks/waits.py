@@ -2,7 +2,6 @@
 
 import sys
 import tempfile
-from pathlib import Path
 
 from benchmarks.measure import GBM, measure, middle, print_header, print_row
 from gbm_pipeline import months
@@ -12,8 +11,8 @@ from gbm_pipeline.results import Results
 
 
 def main(source, *flags):
-    def show(work, *command, repeats=1, env=None):
-        timed = middle([measure(*command, env=env) for _ in range(repeats)])
+    def show(work, *command, repeats=1):
+        timed = middle([measure(*command) for _ in range(repeats)])
         print_row(work, f"{timed.seconds:.2f}", f"{timed.gigabytes:.2f}")
 
     print_header("Work", "Seconds", "Peak GB")
@@ -35,19 +34,6 @@ def main(source, *flags):
             ["status"],
         ):
             show(f"`{command[0]}`", GBM, *command, *store, repeats=3)
-        materialise = [
-            GBM.with_name("dagster"),
-            "asset",
-            "materialize",
-            "-m",
-            "gbm_pipeline.definitions",
-            "--select",
-            "*",
-        ]
-        environment = {"GBM_DATA_DIR": scratch, "DAGSTER_HOME": str(Path(scratch) / "dagster")}
-        show(
-            "`dagster asset materialize`, a fresh month", *materialise, "--partition", f"{span[-1]}-01", env=environment
-        )
 
 
 if __name__ == "__main__":
