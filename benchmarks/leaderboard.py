@@ -1,7 +1,11 @@
 """The leaderboard of docs/research.md: python -m benchmarks.leaderboard SOURCE START DATA_DIR [EXPERIMENT]..."""
 
 import sys
+from dataclasses import replace
 from pathlib import Path
+
+import numpy as np
+import pandas as pd
 
 from benchmarks.measure import print_header, print_row
 from gbm_pipeline import pipeline
@@ -9,6 +13,7 @@ from gbm_pipeline.cli.process import tune_process
 from gbm_pipeline.compare import experiment_settings, fit_seconds
 from gbm_pipeline.config.loading import load_settings
 from gbm_pipeline.graph.catalog import Catalog
+from gbm_pipeline.portfolio.signal import information
 from gbm_pipeline.portfolio.summary import summarise
 from gbm_pipeline.results import Results
 
@@ -16,11 +21,30 @@ FIRST_UNSEEN = "2020-01"
 """Defaults were chosen on earlier months."""
 
 
+def tradable_ics(results, model):
+    """The neutral IC from the next close on, and among the most traded third of the names."""
+    scores, market = results.score_matrix(model), results.market
+    late = replace(market, fields=market.fields | {"total_return": market.fields["rest_return"]})
+    dollars = pd.DataFrame(np.where(np.isnan(scores), np.nan, market.fields["dollar_volume"]))
+    liquid = np.where(dollars.rank(axis=1, pct=True) > 2 / 3, scores, np.nan)
+    return [np.nanmean(information(*given, "")["neutral_ic"]) for given in ((scores, late), (liquid, market))]
+
+
 def main(source, start, data_dir, *names):
     tune_process()
     base = load_settings(Path(__file__).with_suffix(".toml"), {"source": source, "start": start, "data_dir": data_dir})
     figures = ["Rank IC", "Neutral IC", "t", "Neutral IC to 2019", "from 2020", "Net Sharpe", "to 2019", "from 2020"]
-    print_header("Experiment", "Model", *figures, "Turnover", "Plain net Sharpe", "Plain turnover", "Fit core-s")
+    print_header(
+        "Experiment",
+        "Model",
+        *figures,
+        "Turnover",
+        "Plain net Sharpe",
+        "Plain turnover",
+        "From the next close",
+        "Most traded third",
+        "Fit core-s",
+    )
     for name, settings in experiment_settings(base, names).items():
         results = Results(pipeline.run(settings, ["oos_predictions"], activate=False).snapshot)
         for model in settings.models:
@@ -39,6 +63,7 @@ def main(source, start, data_dir, *names):
                 f"{whole.turnover:.2f}",
                 f"{plain.net.sharpe.value:.2f}",
                 f"{report['plain_turnover'].mean():.2f}",
+                *(f"{ic:.4f}" for ic in tradable_ics(results, model)),
                 f"{fit_seconds(Catalog(settings), model):.0f}",
             )
 

@@ -14,20 +14,23 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-def rank(values: np.ndarray) -> np.ndarray:
-    """Ranks from 1, with ties averaged and NaN kept. Equal to pandas' `rank`, without its cost per call."""
+def rank(values: np.ndarray, tolerance: float = 0) -> np.ndarray:
+    """Ranks from 1, with ties averaged and NaN kept. Equal to pandas' `rank`, without its cost per call.
+
+    Neighbours within `tolerance` are tied.
+    """
     order = np.argsort(values)[: np.count_nonzero(~np.isnan(values))]
     ordered = values[order]
-    edges = np.flatnonzero(np.concatenate(([True], ordered[1:] != ordered[:-1], [True])))
+    edges = np.flatnonzero(np.concatenate(([True], ordered[1:] > ordered[:-1] + tolerance, [True])))
     ranks = np.full(len(values), np.nan)
     if len(order):
         ranks[order] = np.repeat((edges[:-1] + edges[1:] + 1) / 2, np.diff(edges))
     return ranks
 
 
-def centred_rank(values: np.ndarray) -> np.ndarray:
+def centred_rank(values: np.ndarray, tolerance: float = 0) -> np.ndarray:
     """Ranks spread evenly over (-0.5, 0.5)."""
-    return (rank(values) - 0.5) / max(np.count_nonzero(~np.isnan(values)), 1) - 0.5
+    return (rank(values, tolerance) - 0.5) / max(np.count_nonzero(~np.isnan(values)), 1) - 0.5
 
 
 def correlation(a: np.ndarray, b: np.ndarray) -> float:

@@ -13,6 +13,8 @@ from gbm_pipeline.factors.technical import VOLUME, share_volume
 from gbm_pipeline.factors.window import Window
 
 MONTH_DAYS = 21
+SAME_RETURN = 1e-5
+"""Share classes with one history differ only by the vendor's rounding, which changes with every download."""
 
 
 def _residual_sum(window: Window, days: slice) -> np.ndarray:
@@ -28,7 +30,7 @@ def _residual_reversal(days: int, window: Window) -> np.ndarray:
 
 def _rank_record(returns: np.ndarray) -> np.ndarray:
     """The sum of a name's centred monthly ranks over the root of their count, so that a short record says less."""
-    ranks, count = zero_filled(np.array([centred_rank(month) for month in returns]))
+    ranks, count = zero_filled(np.array([centred_rank(month, SAME_RETURN) for month in returns]))
     return ratio(ranks.sum(0), np.sqrt(count))
 
 

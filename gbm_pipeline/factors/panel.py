@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from gbm_pipeline import months
 from gbm_pipeline.config.data import Universe
@@ -93,7 +94,17 @@ def _compute(factor: Factor, known: CrossSection, provides: Collection[str]) -> 
         return np.full(count, np.nan)
     try:
         with np.errstate(all="ignore"):
-            values = np.broadcast_to(np.asarray(factor.compute(Window(known, factor)), float), count)
+            values = _in_ticker_order(factor.compute(Window(known, factor)), known.tickers)
     except Exception as error:
         raise GbmError(f"the factor {factor.name} failed for {known.month}: {type(error).__name__}: {error}") from error
     return np.where(np.isfinite(values), values.round(DECIMALS), np.nan)
+
+
+def _in_ticker_order(values: Any, tickers: np.ndarray) -> np.ndarray:
+    """A Series is matched by its index, since its order may have changed."""
+    if isinstance(values, pd.Series):
+        labels = np.arange(len(tickers)) if pd.api.types.is_integer_dtype(values.index) else tickers
+        if not values.index.isin(labels).all():
+            raise ValueError("a Series must be indexed by window.tickers")
+        values = values.reindex(labels)
+    return np.broadcast_to(np.asarray(values, float), len(tickers))

@@ -9,7 +9,8 @@ import pandas as pd
 
 from gbm_pipeline.forecasts.columns import FLOWS, QUARTER_VALUES, TARGETS
 from gbm_pipeline.fundamentals.ledger import QUARTER_DAYS, YEAR_DAYS, Ledger
-from gbm_pipeline.fundamentals.statements import Company, companies, filings, first_known, statements
+from gbm_pipeline.fundamentals.periods import first_known
+from gbm_pipeline.fundamentals.statements import Company, companies, filings, statements
 
 SAME_QUARTER_DAYS = 60
 RECAST = 0.015
@@ -70,7 +71,8 @@ class Flow:
         now, then = self._recast(year_start - 365, end - 365), _amount(self._recasts, year_start, earlier_end)
         # Twelve months of recast are more than nine, and a disposed business has seasons of its own.
         mismatch = abs(now * (earlier_end - year_start) / (end - year_start) - (0 if math.isnan(then) else then))
-        return mismatch > max(RECAST * abs(_amount(self.first, year_start - 365, end - 365)), 0.35 * abs(now))
+        original = _amount(self.first, year_start - 365, end - 365)
+        return mismatch > max(RECAST * abs(original), min(0.35 * abs(now), 0.05 * abs(original + now)))
 
 
 def quarterly_panel(facts: pd.DataFrame, ciks: Mapping[str, Sequence[int]]) -> pd.DataFrame:
@@ -149,6 +151,8 @@ def _values(flows: Mapping[str, Flow], start: int, end: int, year_start: int | N
         values = {name: flow.quarter(start - back, end - back, since) for name, flow in flows.items()}
         if values["revenue"] < 0 and flows["revenue"].current.period(start - back, end - back) is None:
             values = dict.fromkeys(values, math.nan)  # The subtraction crossed a recast that left no other trace.
+        if values["capital_expenditure"] < 0:
+            values["capital_expenditure"] = math.nan  # The two filings mean different things by it.
         return values | {"free_cash_flow": values["operating_cash_flow"] - values["capital_expenditure"]}
 
     year_ago = quarter(365)

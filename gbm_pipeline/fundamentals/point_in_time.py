@@ -1,5 +1,6 @@
 """Replays a company's filings in the order filed, and reads off what stood at each month's close."""
 
+import heapq
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -7,8 +8,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gbm_pipeline.fundamentals.ledger import Ledger, Value
-from gbm_pipeline.fundamentals.shares import is_copied_from_last_year, is_share_split, trusted_count
+from gbm_pipeline.fundamentals.ledger import YEAR_DAYS, Ledger, Value
+from gbm_pipeline.fundamentals.shares import (
+    hides_a_reverse_split,
+    is_copied_from_last_year,
+    is_share_split,
+    is_too_low,
+    trusted_count,
+)
 from gbm_pipeline.fundamentals.statements import Company, companies, day_numbers, filings, statements
 from gbm_pipeline.fundamentals.tags import BALANCES, FILED_FIELDS, FLOWS, VALUE_FIELDS
 
@@ -27,13 +34,16 @@ def point_in_time(
     `splits` has ticker, date and ratio. Share counts are on the basis of the `as_of` day.
     """
     splits_of: dict[str, list[tuple[int, float]]] = {}
+    breaks_of: dict[str, list[int]] = {}
     for ticker, day, ratio in zip(splits["ticker"], day_numbers(splits["date"]), splits["ratio"], strict=True):
         if is_share_split(ratio):
             splits_of.setdefault(ticker, []).append((int(day), ratio))
+        elif hides_a_reverse_split(ratio):
+            breaks_of.setdefault(ticker, []).append(int(day))
 
     parts = []
     for ticker, company in companies(statements(facts), ciks):
-        part = _read_off(company, splits_of.get(ticker, []), day_numbers(as_of))
+        part = _read_off(company, splits_of.get(ticker, []), breaks_of.get(ticker, []), day_numbers(as_of))
         parts.append({"ticker": np.full(len(as_of), ticker, object), "as_of": as_of, **part})
     names = ["ticker", "as_of", *VALUE_FIELDS, *(f"{field}_filings" for field in FILED_FIELDS)]
     frame = pd.DataFrame({name: np.concatenate([part[name] for part in parts] or [np.empty(0)]) for name in names})
@@ -45,8 +55,8 @@ def _split_factor(splits: Splits, day: Any) -> Any:
     return math.prod((ratio ** (day >= when) for when, ratio in splits), start=1.0)
 
 
-def _read_off(company: Company, splits: Splits, days: np.ndarray) -> dict[str, np.ndarray]:
-    filed, states = zip((-(10**6), {}), *_replay(company, splits), strict=True)
+def _read_off(company: Company, splits: Splits, breaks: Sequence[int], days: np.ndarray) -> dict[str, np.ndarray]:
+    filed, states = zip((-(10**6), {}), *_replay(company, splits, breaks), strict=True)
     at = np.searchsorted(filed, days) - 1
     columns: dict[str, np.ndarray] = {}
     nothing = Value(np.nan, 0, ())
@@ -62,13 +72,19 @@ def _read_off(company: Company, splits: Splits, days: np.ndarray) -> dict[str, n
     return columns
 
 
-def _replay(company: Company, splits: Splits) -> Iterator[tuple[int, dict[str, Value | None]]]:
-    """The day of each filing, and every field's value once it is in. Counts are kept on the pre-split basis."""
+def _replay(company: Company, splits: Splits, breaks: Sequence[int]) -> Iterator[tuple[int, dict[str, Value | None]]]:
+    """The day of each filing, and every field's value once it is in. Counts are kept on the pre-split basis.
+
+    From a day in `breaks`, earlier counts say nothing.
+    """
     ledgers = {field: Ledger() for field in (*FLOWS, *BALANCES)}
     starts, ends = company["start"], company["end"]
     state: dict[str, Value | None] = {}
     counts: list[Value] = []
-    for filed, accession, rows in filings(company):
+    eves: list[tuple[int, str, list[int]]] = [(day - 1, "", []) for day in sorted(breaks)]
+    for filed, accession, rows in heapq.merge(filings(company), eves, key=lambda event: event[0]):
+        if not rows:
+            state, counts = state | {"shares": None, "shares_year_ago": None}, []
         label = f"{accession} filed {np.datetime64(filed, 'D')}"
         state, newest = dict(state), 0
         for field, ledger in ledgers.items():
@@ -79,6 +95,7 @@ def _replay(company: Company, splits: Splits) -> Iterator[tuple[int, dict[str, V
             for row in reported:
                 ledger.file(starts[row], ends[row], amounts[row], label)
             state |= _summarise(field, ledger)
+        state |= _left_behind(state)
         factor = _split_factor(splits, filed)
         previous = counts[-1] if counts and filed - counts[-1].end <= EXPIRY_DAYS else None
         found = _share_count(company, rows, newest, previous and previous.amount * factor)
@@ -103,6 +120,13 @@ def _summarise(field: str, ledger: Ledger) -> dict[str, Value | None]:
     }
 
 
+def _left_behind(state: Mapping[str, Value | None]) -> dict[str, None]:
+    """Flows a whole year older than another. The company has stopped giving them, and may have changed since."""
+    ends = {flow: year.end for flow in FLOWS if (year := state.get(f"{flow}_ttm"))}
+    old = [flow for flow, end in ends.items() if max(ends.values()) - end >= YEAR_DAYS.start]
+    return {f"{flow}_{part}": None for flow in old for part in ("ttm", "change")}
+
+
 def _share_count(
     company: Company, rows: list[int], period_end: int, previous: float | None
 ) -> tuple[float, int] | None:
@@ -117,5 +141,15 @@ def _share_count(
     balances = [count for row in rows if (count := company["balance_sheet_shares"][row]) > 0]
     if is_copied_from_last_year(counts.get("cover_shares"), balances, previous):
         del counts["cover_shares"]
+    if "average_shares" in counts:
+        # A year's average lags buybacks and issues, so it is weighed against the filing before.
+        row = newest["average_shares"]
+        recent = previous if company["end"][row] - company["start"][row] in YEAR_DAYS else None
+        cover, *others = (counts.get(name) for name in COUNTS)
+        is_falling = is_too_low(counts["average_shares"], [previous])
+        if cover and not is_falling and is_too_low(cover, [*others, recent]):
+            del counts["cover_shares"]  # It gives one share class, or is mistyped.
+        if len(counts) == 1 and recent and is_falling:
+            return None
     count = trusted_count(list(counts.values()), implied, previous)
     return (count, max(company["end"][newest[name]] for name in counts or newest)) if count else None

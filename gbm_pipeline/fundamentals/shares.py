@@ -14,11 +14,25 @@ def is_share_split(ratio: float) -> bool:
     larger = max(ratio, 1 / ratio)
     if 1.02 < larger < 1.21:  # Stock dividends come in whole percent.
         return abs(larger - round(larger, 2)) < 1e-6 and round(100 * larger) in (103, 104, 105, 110, 115, 120)
-    return abs(float(Fraction(larger).limit_denominator(4)) / larger - 1) < 0.0011
+    simple = Fraction(larger).limit_denominator(4)
+    # A new share class is listed as 1.998 or 2.002. The same leeway around 4:3 would let spin-offs in.
+    return _within(float(simple), larger, 0.0011 if simple.denominator == 1 else 0.0003)
+
+
+def hides_a_reverse_split(ratio: float) -> bool:
+    """A spin-off alone lowers the price. An odd ratio that raises it changed the count, by an unknown factor."""
+    return ratio < 0.9 and not is_share_split(ratio)
 
 
 def _within(count: float, other: float, tolerance: float) -> bool:
     return abs(count / other - 1) < tolerance
+
+
+def is_too_low(count: float, witnesses: Sequence[float | None]) -> bool:
+    """Every witness is above `count`, and most by a tenth, though not by a mistake in scale."""
+    gaps = [math.log(other / count) for other in witnesses if other and other > 0 and count > 0]
+    gaps = [gap for gap in gaps if abs(gap) < AGREEMENT]
+    return bool(gaps) and min(gaps) > math.log(1.05) and median_low(gaps) > math.log(1.1)
 
 
 def is_copied_from_last_year(cover: float | None, balances: Sequence[float], previous: float | None) -> bool:

@@ -10,9 +10,19 @@ PREMIUMS = "PremiumsEarnedNet"
 CLAIMS = ("PolicyholderBenefitsAndClaimsIncurredNet", "PolicyholderBenefitsAndClaimsIncurredHealthCare")
 COST = ("CostOfRevenue", "CostOfGoodsAndServicesSold")
 COST_PARTS = ("CostOfGoodsSold", "CostOfServices")
-COST_BEFORE_DEPRECIATION = "CostOfGoodsAndServiceExcludingDepreciationDepletionAndAmortization"
-# ProfitLoss includes minority holders, so it comes last.
-NET_INCOME = ("NetIncomeLoss", "NetIncomeLossAvailableToCommonStockholdersBasic", "ProfitLoss")
+COST_BEFORE_DEPRECIATION = (
+    "CostOfGoodsAndServiceExcludingDepreciationDepletionAndAmortization",
+    "CostOfGoodsSoldExcludingDepreciationDepletionAndAmortization",
+)
+RESEARCH = ("ResearchAndDevelopmentExpense", "ResearchAndDevelopmentExpenseExcludingAcquiredInProcessCost")
+OVERHEADS = "SellingGeneralAndAdministrativeExpense"
+OVERHEAD_PARTS = ("GeneralAndAdministrativeExpense", "SellingAndMarketingExpense")
+NET_INCOME = (
+    "NetIncomeLoss",
+    "NetIncomeLossAvailableToCommonStockholdersBasic",
+    "ProfitLoss",
+    "NetIncomeLossAttributableToNoncontrollingInterest",
+)
 OPERATING_CASH_FLOW = (
     "NetCashProvidedByUsedInOperatingActivities",
     "NetCashProvidedByUsedInOperatingActivitiesContinuingOperations",
@@ -23,7 +33,11 @@ CAPITAL_EXPENDITURE = (
     "PaymentsToAcquireOilAndGasPropertyAndEquipment",
     "PaymentsForCapitalImprovements",
 )
-EQUITY = ("StockholdersEquity", "StockholdersEquityIncludingPortionAttributableToNoncontrollingInterest")
+EQUITY = (
+    "StockholdersEquity",
+    "StockholdersEquityIncludingPortionAttributableToNoncontrollingInterest",
+    "MinorityInterest",
+)
 COVER_SHARES = "EntityCommonStockSharesOutstanding"
 BALANCE_SHEET_SHARES = "CommonStockSharesOutstanding"
 AVERAGE_SHARES = ("WeightedAverageNumberOfSharesOutstandingBasic", "WeightedAverageNumberOfDilutedSharesOutstanding")
@@ -40,7 +54,10 @@ DOLLAR_TAGS = (
     *CLAIMS,
     *COST,
     *COST_PARTS,
-    COST_BEFORE_DEPRECIATION,
+    *COST_BEFORE_DEPRECIATION,
+    *RESEARCH,
+    OVERHEADS,
+    *OVERHEAD_PARTS,
     *NET_INCOME,
     *OPERATING_CASH_FLOW,
     *CAPITAL_EXPENDITURE,

@@ -229,6 +229,12 @@ def test_your_own_table_and_function(small_source, small, tmp_path):
     np.testing.assert_allclose(panel["last_day"], closing[panel.index], atol=1e-12)
     assert {"implied_vol", "last_day"} <= set(results.snapshot.columns["shap_values"])
 
+    for index in ("window.tickers", "None"):
+        reordered = f"pd.Series(window.returns[-1], {index}).sort_values()"
+        (tmp_path / "mine.py").write_text(f"import pandas as pd\ndef last_day(window):\n    return {reordered}\n")
+        again = build_quickly(settings, "factor_panel")[0].table("factor_panel", first=MONTH)
+        np.testing.assert_array_equal(again["last_day"], panel["last_day"])
+
     (tmp_path / "mine.py").write_text("def last_day(window):\n    return window.returns[-300]\n")
     with pytest.raises(GbmError, match="the factor last_day failed"):
         build_quickly(settings)

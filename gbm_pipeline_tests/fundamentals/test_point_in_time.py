@@ -89,6 +89,8 @@ def counts(quarter, cover=None, average=None, implied=None):
 
 SECOND_QUARTER = {
     "the cover comes first": ({"cover": 91, "average": 89}, 91),
+    "a cover of one share class": ({"cover": 66, "average": 89}, 89),
+    "a buyback that the average shows too": ({"cover": 66, "average": 78}, 66),
     "no cover": ({"average": 89}, 89),
     "a cover 1,000 times too large": ({"cover": 91_000, "average": 89}, 89),
     "a cover in thousands, alone": ({"cover": 0.091}, 91),
@@ -125,8 +127,22 @@ def test_a_cover_copied_from_last_year_gives_way():
         ("2021-07-25", 7, 90),
         ("2021-09-01", 10, 90),
         ("2021-08-20", 2.376, 90),
+        ("2021-08-20", 1.3348, 90),
+        ("2021-08-20", 0.4725, np.nan),
+        ("2021-09-01", 0.4725, 90),
+        ("2021-07-25", 0.4725, 90),
     ],
-    ids=["after the filing", "reverse", "between the count and its filing", "in the future", "a spin-off"],
+    ids=[
+        "after the filing",
+        "reverse",
+        "between the count and its filing",
+        "in the future",
+        "a spin-off",
+        "a spin-off near 4:3",
+        "a spin-off with a reverse split",
+        "that, in the future",
+        "that, before the filing",
+    ],
 )
 def test_splits(day, ratio, expected):
-    assert known([counts(2, 90)], "2021-08-31", [(day, ratio)])["shares"] == pytest.approx(expected)
+    assert known([counts(2, 90)], "2021-08-31", [(day, ratio)])["shares"] == pytest.approx(expected, nan_ok=True)

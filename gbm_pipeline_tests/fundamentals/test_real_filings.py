@@ -55,6 +55,17 @@ CASES = [
     ("ICE", "2013-11-29", "total_assets", np.nan),
     ("LIN", "2018-11-30", "total_assets", np.nan),
     ("MLM", "2015-02-27", "shares", (67, 68)),
+    ("VZ", "2013-02-28", "equity", 85_533 - 52_376),
+    ("OXY", "2019-02-28", "equity", 21_330),
+    ("MCHP", "2017-05-31", "equity", 3_270.711),
+    ("MGM", "2012-03-01", "net_income_ttm", (3_114, 3_115)),
+    ("TROW", "2017-02-28", "revenue_ttm", 4_222.9),
+    ("CCI", "2016-11-30", "gross_profit_ttm", np.nan),
+    ("CNP", "2021-03-31", "gross_profit_ttm", np.nan),
+    ("CCL", "2016-07-29", "shares", 751),
+    ("JBHT", "2021-02-26", "shares", (105, 106)),
+    ("META", "2013-02-28", "shares", 2_420),
+    ("FIS", "2010-12-31", "shares", (300, 302)),
     ("SPG", "2019-06-28", "shares", (305, 312)),
 ]
 
@@ -90,10 +101,14 @@ def test_derived_operating_income_matches_where_it_is_tagged_too(facts):
 
 
 def test_fourth_quarters_after_recasts(facts, ciks):
-    chosen = {ticker: ciks[ticker] for ticker in ("EBAY", "JNJ", "PG", "ORCL")}
+    chosen = {ticker: ciks[ticker] for ticker in ("EBAY", "JNJ", "PG", "ORCL", "HPE", "VST", "XEL")}
     panel = quarterly_panel(facts, chosen).set_index(["ticker", "period_end"])
     assert panel.loc[("EBAY", "2015-12-31"), "revenue"] == 2_322e6
     assert panel.loc[("JNJ", "2023-12-31"), "revenue"] == 21_395e6
     assert panel.loc[("ORCL", "2021-05-31"), "revenue"] == pytest.approx(11_227e6, rel=1e-3)
+    assert np.isnan(panel.loc[("HPE", "2017-10-31"), "revenue"])
+    assert panel.loc[("VST", "2021-03-31"), "revenue"] == 3_207e6
+    assert panel.loc[("XEL", "2012-12-31"), "capital_expenditure"] == pytest.approx(764e6, rel=2e-3)
+    assert not (panel["capital_expenditure"] < 0).any()
     gap, verdict = panel.loc[("PG", "2015-06-30"), ["operating_income_gap", "operating_income_check"]]
     assert (gap, verdict) == (pytest.approx(-0.07, abs=0.005), "restated")

@@ -5,6 +5,12 @@ from gbm_pipeline_tests.fundamentals.made_up import COVER, OCF, RFC, filing, kno
 
 INCOME, COSTS, COGS = "OperatingIncomeLoss", "CostsAndExpenses", "CostOfGoodsAndServicesSold"
 CLAIMS = "PolicyholderBenefitsAndClaimsIncurredNet"
+RESEARCH, OVERHEADS = "ResearchAndDevelopmentExpense", "SellingGeneralAndAdministrativeExpense"
+PARENT, WHOLE = "StockholdersEquity", "StockholdersEquityIncludingPortionAttributableToNoncontrollingInterest"
+COMMON, MINORITY = (
+    "NetIncomeLossAvailableToCommonStockholdersBasic",
+    "NetIncomeLossAttributableToNoncontrollingInterest",
+)
 
 
 def year(field, tags):
@@ -28,6 +34,9 @@ REVENUE = {
     "no tag, but both totals": ({INCOME: 20, COSTS: 80}, 100),
     "no tag, and costs that include interest": ({INCOME: 20, COSTS: 88, "OperatingExpenses": 80}, 100),
     "no tag and no total of costs": ({INCOME: 20, "OperatingExpenses": 30}, np.nan),
+    "a zero that the costs contradict": ({RFC: 0, INCOME: 20, COSTS: 80}, 100),
+    "a true zero": ({RFC: 0, INCOME: -80, COSTS: 80}, 0),
+    "an industry's tag dwarfed by income": ({"OilAndGasRevenue": 0.1}, np.nan),
 }
 GROSS_PROFIT = {
     "tagged": ({"Revenues": 100, "GrossProfit": 41, COGS: 60}, 41),
@@ -37,6 +46,8 @@ GROSS_PROFIT = {
     "a health insurer's claims are a cost": ({"Revenues": 100, COGS: 5, CLAIMS: 80, INCOME: 4}, 15),
     "claims already in the cost": ({"Revenues": 100, "CostOfRevenue": 85, CLAIMS: 80}, 15),
     "the cost of a side line": ({"Revenues": 100, COGS: 2, INCOME: 10}, np.nan),
+    "a side line, with no operating income": ({"Revenues": 100, COGS: 9}, np.nan),
+    "a drug maker's small cost": ({"Revenues": 100, COGS: 4, RESEARCH: 50, OVERHEADS: 25, INCOME: 20}, 96),
     "a bank has none": ({"InterestIncomeExpenseNet": 170, "NoninterestIncome": 30}, np.nan),
     "nor has a plain insurer": ({"Revenues": 100, CLAIMS: 70}, np.nan),
 }
@@ -57,6 +68,41 @@ def test_fallback_tags_and_negative_equity():
     balances = {"Assets": 500, "StockholdersEquityIncludingPortionAttributableToNoncontrollingInterest": -40}
     values = known([filing("2021-02-20", "10-K", {"2020": flows, "2020-12-31": balances})], "2021-02-26")
     assert values[["net_income_ttm", "operating_cash_flow_ttm", "equity"]].tolist() == [6, 9, -40]
+
+
+@pytest.mark.parametrize(
+    ("tags", "expected"),
+    [({WHOLE: 85, "MinorityInterest": 52}, 33), ({WHOLE: 85, PARENT: 12}, 12), ({WHOLE: 85, PARENT: -1}, 85)],
+    ids=["less minority holders", "a large minority", "one line tagged as the parent's"],
+)
+def test_equity(tags, expected):
+    assert known([filing("2021-02-20", "10-K", {"2020-12-31": tags})], "2021-02-26")["equity"] == expected
+
+
+@pytest.mark.parametrize(
+    ("tags", "expected"),
+    [
+        ({"ProfitLoss": 80, MINORITY: 50}, 30),
+        ({"NetIncomeLoss": -78, "ProfitLoss": 80, MINORITY: 2, COMMON: 70}, 78),
+        ({"NetIncomeLoss": 30, "ProfitLoss": 80, COMMON: 29}, 30),
+    ],
+    ids=["less minority holders", "a flipped sign", "an untagged minority"],
+)
+def test_net_income(tags, expected):
+    assert known([filing("2021-02-20", "10-K", {"2020": tags})], "2021-02-26")["net_income_ttm"] == expected
+
+
+def test_a_total_that_losses_take_below_sales_stands():
+    periods = {"2019": {"Revenues": 110, RFC: 100}, "2020": {"Revenues": 40, RFC: 100}}
+    assert known([filing("2021-02-20", "10-K", periods)], "2021-02-26")["revenue_ttm"] == 40
+
+
+@pytest.mark.parametrize(("tagged_before", "expected"), [(100, 120), (300, np.nan)])
+def test_operating_expenses_give_revenue_only_where_they_did_before(tagged_before, expected):
+    costs = {"NetIncomeLoss": 9, INCOME: 40}
+    before = filing("2020-02-20", "10-K", {"2019": {**costs, "OperatingExpenses": 60, RFC: tagged_before}})
+    now = filing("2021-02-20", "10-K", {"2020": {**costs, "OperatingExpenses": 80}})
+    assert known([before, now], "2021-02-26")["revenue_ttm"] == pytest.approx(expected, nan_ok=True)
 
 
 def test_a_note_in_a_10q_does_not_restate_the_year():

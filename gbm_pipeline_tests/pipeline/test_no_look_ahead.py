@@ -108,6 +108,18 @@ def test_a_later_split_with_rebased_history_changes_nothing_beyond_rounding(smal
     assert_same_tables(small, later, MONTH, rtol=1e-9, atol=1e-11)
 
 
+def test_rounding_does_not_rank_share_classes_with_one_history(small, source_copy, tmp_path):
+    prices = pd.read_parquet(source_copy / "prices.parquet")
+    ticker = small.table("factor_panel", first=MONTH, last=MONTH)["ticker"][0]
+    twin = prices[prices["ticker"] == ticker].assign(ticker="TWIN")
+    twin["adj_close"] = (twin["adj_close"] * 0.987).astype("float32")
+    pd.concat([prices, twin]).to_parquet(source_copy / "prices.parquet", index=False)
+    results, _ = build_quickly(settings_for(source_copy, tmp_path / "data", end=MONTH), "factor_panel")
+    panel = results.table("factor_panel", first=MONTH).set_index("ticker")
+    records = ["steady_momentum", "same_month_return", "same_quarter_month_return"]
+    assert panel.loc["TWIN", records].tolist() == panel.loc[ticker, records].tolist()
+
+
 def test_a_fit_learns_only_from_labels_complete_at_its_close(small_source, stores):
     from gbm_pipeline.graph.catalog import Catalog
     from gbm_pipeline.graph.table import Node
