@@ -46,7 +46,7 @@ def forecast(
     from gbm_pipeline.results import forecasts
     from gbm_pipeline.tickers import canonical
 
-    settings = flags.settings()
+    settings = flags.over_last_run("forecasts")
     if ticker is None:
         results = _build(settings, "forecast_leaderboard")
         views.show_leaderboard(results, forecasts.leaderboard(results, since), since, csv)
@@ -80,7 +80,7 @@ def _build(settings: Settings, asset: str, ticker: str | None = None, one_off: b
         known_ticker(Results(run_with_progress(settings, ("listings",), False, last).snapshot), ticker)
     active = Snapshot.find(settings.data_dir)
     # Once the stock model learns from the forecasts, their settings are its settings too.
-    apart = {"data_dir"} | (set() if "forecast" in settings.features.sets else {"forecasts"})
+    apart = {"data_dir", "live"} | (set() if "forecast" in settings.features.sets else {"forecasts"})
     same = active is None or Results(active).settings.model_dump(exclude=apart) == settings.model_dump(exclude=apart)
     return Results(run_with_progress(settings, (asset,), same and not one_off, last).snapshot)
 

@@ -97,7 +97,7 @@ def compare(
     from gbm_pipeline.store.snapshot import Snapshot
 
     runs = {}
-    for name, settings in comparison.experiment_settings(flags.settings(), experiment).items():
+    for name, settings in comparison.experiment_settings(flags.over_last_run("experiments"), experiment).items():
         runs[name] = Results(run_with_progress(settings, activate=not Snapshot.find(settings.data_dir)).snapshot)
     entries, judged = comparison.compare(runs, max(results.trials for results in runs.values()))
     for limit in runs[comparison.BASE].limits():

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import wraps
 from pathlib import Path
@@ -48,12 +48,16 @@ class Flags:
     config: Path | None = None
     assignments: list[str] | None = None
 
-    def settings(self) -> Settings:
+    def settings(self, revisit: Collection[str] | None = None) -> Settings:
         from gbm_pipeline.config.loading import load_settings
 
         flags = {name: getattr(self, name) for name in ("source", "data_dir", "start", "end")}
         flags["models"] = ",".join(self.models or [])
-        return load_settings(self.config, flags, self.assignments or [])
+        return load_settings(self.config, flags, self.assignments or [], revisit)
+
+    def over_last_run(self, *from_file: str) -> Settings:
+        """For commands that use results: the last run's settings, the file's `from_file` sections, and the flags."""
+        return announced(self.settings(from_file))
 
     def store_root(self) -> Path:
         """The data directory. A settings file is read only if nothing else names it."""
@@ -74,8 +78,19 @@ class Flags:
                 return Results(snapshot.only(self.models) if self.models else snapshot)
         from gbm_pipeline.cli.progress import run_with_progress
 
-        settings = self.settings()
+        settings = self.over_last_run()
         return Results(run_with_progress(settings, activate=Snapshot.find(settings.data_dir) is None).snapshot)
+
+
+def announced(settings: Settings) -> Settings:
+    """`settings`, after naming those that are not the last run's."""
+    from gbm_pipeline.cli.output import say
+    from gbm_pipeline.status import changed_settings
+    from gbm_pipeline.store.snapshot import Snapshot
+
+    if changed := changed_settings(Snapshot.find(settings.data_dir), settings):
+        say(f"Settings that differ from the last run's: {', '.join(changed)}.", "yellow", stderr=True)
+    return settings
 
 
 def with_flags(command: Callable[..., None]) -> Callable[..., None]:

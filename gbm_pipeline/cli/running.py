@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from gbm_pipeline.cli.fetching import fetched_settings
-from gbm_pipeline.cli.options import Csv, Flags, with_flags
+from gbm_pipeline.cli.options import Csv, Flags, announced, with_flags
 from gbm_pipeline.errors import GbmError
 
 FACTORS_A_TABLE = 6
@@ -50,7 +50,7 @@ def train(flags: Flags) -> None:
     from gbm_pipeline.portfolio.summary import signal_quality
     from gbm_pipeline.results import Results
 
-    results = Results(run_with_progress(fetched_settings(flags), ("oos_predictions",)).snapshot)
+    results = Results(run_with_progress(announced(fetched_settings(flags)), ("oos_predictions",)).snapshot)
     show_limits(results)
     rows = []
     for model in results.settings.models:
@@ -82,7 +82,7 @@ def build(
         month = months.parse(as_of)
     except ValueError as error:
         raise GbmError(f"--as-of: {error}") from None
-    settings = fetched_settings(flags)
+    settings = announced(fetched_settings(flags))
     active = Snapshot.find(settings.data_dir)
     harmless = not (active and active.months("oos_predictions") and changed_settings(active, settings))
     results = Results(run_with_progress(settings, ("normalised_panel",), harmless, month).snapshot)

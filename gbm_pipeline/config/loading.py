@@ -3,7 +3,7 @@
 import os
 import re
 import tomllib
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -21,11 +21,15 @@ SECRET_LINE = re.compile(r"[^=]*(key|token|secret|agent)", re.IGNORECASE)
 
 
 def load_settings(
-    config: Path | None = None, flags: Mapping[str, Any] | None = None, assignments: Sequence[str] = ()
+    config: Path | None = None,
+    flags: Mapping[str, Any] | None = None,
+    assignments: Sequence[str] = (),
+    revisit: Collection[str] | None = None,
 ) -> Settings:
     """Later wins: defaults, the file, GBM_SOURCE and GBM_DATA_DIR, `flags`, `section.key=value` assignments.
 
-    With no source named, the data directory's last run stands in for the defaults.
+    With no source named, the data directory's last run stands in for the defaults. A command that uses its results
+    gives `revisit`: that run then stands in for the file too, but for those sections, unless `config` names one.
     """
     file = config_file(config)
     environment = {"source": os.environ.get("GBM_SOURCE"), "data_dir": os.environ.get("GBM_DATA_DIR")}
@@ -33,20 +37,30 @@ def load_settings(
     for assignment in assignments:
         given = merge(given, _parse_assignment(assignment))
     given = _anchor_paths(given, Path.cwd())
-    values = merge(_anchor_paths(_read_file(file), file.resolve().parent), given) if file else given
-    values = {"data_dir": str(Path("data").resolve()), **values}
-    return validate(values if "source" in values else merge(_inherited(Path(str(values["data_dir"])), file), values))
-
-
-def _inherited(data_dir: Path, file: Path | None) -> dict[str, Any]:
-    """The last run's settings. Under a file only its source carries over, so that deleting a line undoes it."""
+    written = _anchor_paths(_read_file(file), file.resolve().parent) if file else {}
+    # `gbm init` writes section headings and comments, which say nothing.
+    written = {key: value for key, value in written.items() if value != {}}
+    values = {"data_dir": str(Path("data").resolve()), **merge(written, given)}
+    data_dir = Path(str(values["data_dir"]))
     if (last := Snapshot.find(data_dir)) is None:
-        return {"source": "live"} if (data_dir / "live" / "current.json").exists() else {}
-    if file:
-        return {"source": last.settings["source"]}
+        return validate({"source": "live", **values} if (data_dir / "live" / "current.json").exists() else values)
+    if revisit is not None and not (config and written):
+        own = {section: written.get(section, {}) for section in revisit if written}
+        return validate(merge({**_whole(last), **own, "data_dir": data_dir}, given))
+    return validate(merge(_lasting(last) if written or "source" in values else _whole(last), values))
+
+
+def _whole(last: Snapshot) -> dict[str, Any]:
     # A fetch since that run may have changed these, and the live folder remembers them.
     live = {key: value for key, value in last.settings["live"].items() if key not in REMEMBERED_KEYS}
     return {**last.settings, "live": live}
+
+
+def _lasting(last: Snapshot) -> dict[str, Any]:
+    """Little outlasts a file, so that deleting a line undoes it. A hold-out does, since it cannot be unseen."""
+    evaluation = last.settings["evaluation"]
+    hidden = {} if evaluation["reveal"] else {"holdout": evaluation["holdout"]}
+    return {"source": last.settings["source"], "evaluation": hidden}
 
 
 def as_values(settings: Settings) -> dict[str, Any]:
