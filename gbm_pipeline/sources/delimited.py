@@ -20,6 +20,8 @@ HEAD_LINES = 60
 MAX_LINE_CHARACTERS = 1_000_000
 BLOCK_BYTES = 4 * MAX_LINE_CHARACTERS
 REMARK = re.compile(r'\s*"?(#|```|(source|notes?):|downloaded from)', re.IGNORECASE)
+NO_REMARK = r"^#(\d+|N/A.*|[A-Z/0]+[!?])$"
+"""Row numbers, and a spreadsheet's errors."""
 STARTS_AS_NUMBER = re.compile(r"[-+$]?\d[\d.,:/ -]*($|[T+])")
 
 
@@ -89,7 +91,7 @@ class DelimitedFile:
 
         names = [str(position) for position in range(width)]
         # The last column is read even if unwanted: an unclosed quote there would swallow the rows below.
-        wanted = [names[position] for position in dict.fromkeys([*positions, width - 1])]
+        wanted = [names[position] for position in dict.fromkeys([*positions, 0, width - 1])]
         try:
             table = self._read(names, wanted)
         except pa.ArrowInvalid:
@@ -100,7 +102,7 @@ class DelimitedFile:
                     raise
                 raise GbmError(f"{self.path}: {uneven[0]}; mend it, and quote cells that hold a separator") from None
         self._refuse_open_quote(table[names[-1]])
-        table = _without_total(table.select([names[position] for position in positions]))
+        table = _without_total(_without_remarks(table).select([names[position] for position in positions]))
         extra = [[cells[position] or None for cells in mended] for position in positions]
         return pa.concat_tables([table, pa.table(extra, schema=table.schema)]) if mended else table
 
@@ -148,6 +150,15 @@ def _likeness_to_header(cells: Sequence[str], known: Sequence[str]) -> tuple[boo
     if any(STARTS_AS_NUMBER.match(cell) for cell in cells[:1]):
         return False, 0, 0
     return True, len(locate(known, cells)), len(cells) if all(cells[1:]) else 0
+
+
+def _without_remarks(table: pa.Table) -> pa.Table:
+    """Those that happen to have as many cells as the header. The others never parse."""
+    marked = pc.starts_with(table["0"], "#")
+    if not pc.any(marked).as_py():
+        return table
+    remark = pc.and_not(marked, pc.match_substring_regex(table["0"], NO_REMARK))
+    return table.filter(pc.invert(remark.fill_null(False)))
 
 
 def _without_total(table: pa.Table) -> pa.Table:

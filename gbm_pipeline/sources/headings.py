@@ -28,6 +28,7 @@ SYNONYMS = {
     "realtime_start": ("realtimestartdate", "vintagedate"),
     "realtime_end": ("realtimeenddate",),
     "shares": ("quantity", "qty"),
+    "side": ("direction", "longshort", "longorshort", "ls", "positionside", "positiontype", "buysell"),
 }
 
 

@@ -95,7 +95,10 @@ def find_columns(file: TableFile, required: Sequence[str], optional: Sequence[st
     if missing := [name for name in required if name not in found]:
         shown = ", ".join(repr(heading[:30]) for heading in file.headings[:HEADINGS_SHOWN])
         more = ", ..." * (len(file.headings) > HEADINGS_SHOWN)
-        raise GbmError(f"{file.path} has no column {missing[0]!r}; it has {shown}{more}")
+        fix = f"; if it has no header, begin it with {','.join(required)}" * (
+            not found and isinstance(file, DelimitedFile)
+        )
+        raise GbmError(f"{file.path} has no column {missing[0]!r}; it has {shown}{more}{fix}")
     if twice := [name for name, positions in found.items() if len(positions) > 1]:
         raise GbmError(f"{file.path} has two columns named {twice[0]!r}; remove or rename one")
     return {name: positions[0] for name, positions in found.items()}
