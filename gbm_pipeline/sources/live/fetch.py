@@ -115,6 +115,7 @@ def _switch(job: Job, through: Month) -> bool:
         covered=job.covered,
         lags=macro_lags(settings),
         gaps=job.gaps.lines(),
+        quotes=job.quotes,
     )
     lines = [f"Stored through {through}.", *job.changes.lines(None), *job.gaps.lines(None)]
     write_atomically(job.raw / "log.txt", "\n".join([*lines, ""]).encode())

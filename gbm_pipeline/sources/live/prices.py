@@ -37,6 +37,8 @@ def update_prices(job: Job, tickers: Sequence[str]) -> tuple[Month, Histories]:
             if isinstance(reply, Failure):
                 raise reply
             histories[ticker] = _merge(job, ticker, stored.get(ticker), reply, close)
+            day = _last_priced(reply)
+            job.quotes[ticker] = f"{day:%Y-%m-%d}", float(history.priced(reply)["close"].iloc[-1])
             _confirm_whole(job, ticker, reply, close)
         except Failure as failure:
             failed[ticker] = failure

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -25,6 +26,12 @@ class LiveSource(Source):
 
     def signature(self, *parts: str) -> list[str]:
         return [self.state.signatures.get(part, "") for part in parts]
+
+    @cached_property
+    def profile(self) -> Profile:
+        stored, latest = super().profile, self.state.quotes
+        newer = {name: latest[name] for name, (day, _) in stored.quotes.items() if latest.get(name, [""])[0] >= day}
+        return replace(stored, quotes=stored.quotes | newer)
 
 
 class UnfetchedSource(Source):

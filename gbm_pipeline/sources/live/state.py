@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -39,6 +39,8 @@ class State:
     lags: dict[str, int]
     gaps: list[str]
     """What is missing, in words."""
+    quotes: dict[str, tuple[str, float]] = field(default_factory=dict)
+    """Each ticker's newest date and close, past `through`. Kept out of the folder, so that no month goes stale."""
 
     @classmethod
     def find(cls, settings: Settings) -> State | None:
