@@ -107,6 +107,10 @@ def is_published(catalog: Catalog) -> bool:
 
 
 def _loses_results(active: Snapshot, new: Snapshot) -> bool:
+    # The newest book is sized at the source's latest closes, so a source that has grown needs a newer book.
+    booked = active.months("holdings")[-1:]
+    if booked and new.source["last"] > active.source["last"] and new.months("holdings")[-1:] <= booked:
+        return True
     return any(set(active.months(table)) - set(new.months(table)) for table in ("oos_predictions", "portfolio_report"))
 
 

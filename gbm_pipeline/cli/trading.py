@@ -75,6 +75,8 @@ def picks(
     if capital is not None and not 0 < capital < math.inf:
         raise GbmError(f"--capital must be a positive number of dollars, not {capital:g}")
     results, chosen = _open(flags, month, published)
+    if not month and not published and (warning := book.outdated(results)):
+        say(warning, "yellow", stderr=True)
     held = read_holdings(holdings, results.settings.data) if holdings else pd.Series(dtype=float)
     targets, prices = book.picks(results, month=chosen), book.share_prices(results, chosen)
     if strangers := [ticker for ticker in held.index if ticker not in results.snapshot.source["quotes"]]:
@@ -115,8 +117,11 @@ def _show_trades(table: pd.DataFrame, title: str) -> None:
         for row in table.itertuples()
     ]
     show_table(["Ticker", "Weight", "Price", "Held", "Trade", "Reasons (SHAP)"], rows, title, left=(0, 5))
-    traded = (table["trade_shares"] * table["price"]).abs().sum()
-    say(f"Trades come to ${traded:,.0f}, at the closes of {max(table['price_date'].dropna(), default='month end')}.")
+    priced = table.dropna(subset="price")
+    if days := sorted(set(priced["price_date"])):
+        traded = (priced["trade_shares"] * priced["price"]).abs().sum()
+        which = "Trades" if len(priced) == len(table) else "The trades with a price"
+        say(f"{which} come to ${traded:,.0f}, at the closes of {' to '.join(sorted({days[0], days[-1]}))}.")
 
 
 @with_flags

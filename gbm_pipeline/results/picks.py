@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -12,6 +13,7 @@ from gbm_pipeline import months
 from gbm_pipeline.errors import GbmError, NotFoundError, unknown
 from gbm_pipeline.fundamentals.tags import FILED_FIELDS
 from gbm_pipeline.months import Month
+from gbm_pipeline.sources.source import open_source
 from gbm_pipeline.tickers import canonical
 
 if TYPE_CHECKING:
@@ -98,6 +100,22 @@ def share_prices(results: Results, month: Month) -> pd.DataFrame:
         return pd.DataFrame.from_dict(results.snapshot.source["quotes"], "index", columns=["price_date", "price"])
     closes = _by_ticker(results, "factor_panel", month)["close"]
     return closes.to_frame("price").assign(price_date=month)
+
+
+def outdated(results: Results) -> str | None:
+    """Why the newest book may not be the one to trade. Reads no prices."""
+    settings, newest, reach = results.settings, results.scored_months[-1], results.snapshot.source["last"]
+    if settings.source == "live":
+        reach = months.newest_finished()
+    elif settings.source != "demo":
+        with suppress(GbmError, OSError):  # The folder may be gone.
+            if (kept := open_source(settings).kept_profile()) is None:
+                return "The source or its reader has changed since this book was made; `gbm run` brings it up to date."
+            reach = kept.last
+    if (reach := min(reach, months.newest_finished())) <= newest:
+        return None
+    command = "gbm run --set end=none" if settings.end else "gbm run"
+    return f"The newest book is {newest}'s, but the source reaches {reach}; `{command}` makes that month's."
 
 
 def implied_capital(results: Results, book: pd.DataFrame, held: pd.Series, prices: pd.DataFrame) -> float:

@@ -101,8 +101,12 @@ class Source:
     @cached_property
     def profile(self) -> Profile:
         """Reading it validates the source's files, so mistakes surface before anything is stored."""
+        return self.kept_profile() or self.folder.profile()
+
+    def kept_profile(self) -> Profile | None:
+        """What an earlier command found, unless the files have changed since. Reads none of them."""
         kept = read_record(self._profile_file) or {}
-        return Profile(**kept["profile"]) if kept.get("of") == self._profile_basis else self.folder.profile()
+        return Profile(**kept["profile"]) if kept.get("of") == self._profile_basis else None
 
     @property
     def last_month(self) -> Month:
@@ -147,8 +151,8 @@ class DemoSource(Source):
 
     @cached_property
     def profile(self) -> Profile:
-        if (kept := read_record(self._profile_file)) and kept["of"] == self._profile_basis:
-            return Profile(**kept["profile"])
+        if kept := self.kept_profile():
+            return kept
         demo = self.settings.demo
         macro = [f"macro:{series}" for series in ("BAA10Y", "DGS3MO", "T10Y2Y", "VIXCLS")]
         provides = ["filings", "high and low", *macro, "sectors", "splits", "volume"]
