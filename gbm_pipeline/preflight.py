@@ -8,10 +8,12 @@ from gbm_pipeline.config.portfolio import Evaluation
 from gbm_pipeline.errors import GbmError
 from gbm_pipeline.factors.factor import HISTORY_MONTHS
 from gbm_pipeline.graph.catalog import Catalog
+from gbm_pipeline.graph.features import outline
 from gbm_pipeline.graph.tables import TABLES
 from gbm_pipeline.months import Month
 
 FEWEST_NAMES = 2
+EXAMPLES = 3
 
 
 def check_needs(settings: Settings, provides: Collection[str]) -> None:
@@ -36,6 +38,8 @@ def check_settings(catalog: Catalog) -> None:
             catalog.key(node)
             catalog.columns(node)
     check_needs(settings, catalog.source.profile.provides)
+    _check_feature_tickers(catalog)
+    _check_tuning(settings)
     if settings.evaluation.french:
         from gbm_pipeline.sources.french import read_factors
 
@@ -44,6 +48,28 @@ def check_settings(catalog: Catalog) -> None:
         from gbm_pipeline.models.xgb import require_gpu
 
         require_gpu()
+
+
+def _check_feature_tickers(catalog: Catalog) -> None:
+    settings, source = catalog.settings, catalog.source
+    for table in settings.features.tables:
+        # The demo's names are known only once it is written, and a live source's once it is fetched.
+        known = source.profile.quotes or (source.folder.quotes() if settings.source == "demo" else {})
+        if known and (own := outline(table.path, settings.data)[1]).isdisjoint(known):
+            theirs, ours = (", ".join(sorted(names)[:EXAMPLES]) for names in (own, known))
+            raise GbmError(f"no ticker in {table.path} ({theirs}) is in the source ({ours}); spell them as it does")
+
+
+def _check_tuning(settings: Settings) -> None:
+    model = settings.model
+    if model.tune != "off" and model.window:
+        from gbm_pipeline.models.tuning import shortest_window
+
+        if model.window < (needed := shortest_window(model.horizon)):
+            raise GbmError(
+                f"model.tune never finds its folds in model.window = {model.window} at model.horizon = {model.horizon}; "
+                f"make the window at least {needed}"
+            )
 
 
 def last_month(catalog: Catalog, until: Month | None = None) -> Month:

@@ -17,6 +17,9 @@ from gbm_pipeline.store.snapshot import Snapshot
 DEFAULT_FILE = Path("gbm.toml")
 NAMED_SOURCES = ("demo", "live")
 MAX_FILE_BYTES = 10_000_000
+# SQLAlchemy reads a database's path as a URL.
+URL_SYNTAX = re.compile(r"\?|%[0-9a-fA-F]{2}")
+LISTS_OF_TABLES = {"features.tables": "[{path='x.csv'}]", "portfolio.gates": "[{series='VIXCLS',above=30}]"}
 SECRET_LINE = re.compile(r"[^=]*(key|token|secret|agent)", re.IGNORECASE)
 
 
@@ -42,6 +45,8 @@ def load_settings(
     written = {key: value for key, value in written.items() if value != {}}
     values = {"data_dir": str(Path("data").resolve()), **merge(written, given)}
     data_dir = Path(str(values["data_dir"]))
+    if odd := URL_SYNTAX.search(str(data_dir)):
+        raise GbmError(f"Dagster's database cannot live in {data_dir}; choose a data directory without {odd[0]!r}")
     if (last := Snapshot.find(data_dir)) is None:
         return validate({"source": "live", **values} if (data_dir / "live" / "current.json").exists() else values)
     if revisit is not None and not (config and written):
@@ -97,6 +102,8 @@ def validate(values: Mapping[str, Any]) -> Settings:
             if isinstance(problem["input"], dict) and problem["input"]:
                 name += f".{next(iter(problem['input']))}"
             raise GbmError(unknown("setting", name, setting_names())) from None
+        if problem["type"] in ("tuple_type", "model_type") and (whole := name.rstrip(".0123456789")) in LISTS_OF_TABLES:
+            raise GbmError(f'{whole} is a list of tables; write it as "{whole}={LISTS_OF_TABLES[whole]}"') from None
         if problem["type"] == "value_error":
             raise GbmError(f"{name}: {problem['ctx']['error']}".removeprefix(": ")) from None
         raise GbmError(f"{name} = {problem['input']!r}: {problem['msg'].lower()}") from None

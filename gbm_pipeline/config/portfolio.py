@@ -18,6 +18,10 @@ class Gate(Section):
     def _has_a_threshold(self) -> Self:
         if self.above is None and self.below is None:
             raise ValueError("give `above` or `below`")
+        if self.above is not None and self.below is not None and self.above >= self.below:
+            raise ValueError(
+                f"no value is both above {self.above:g} and below {self.below:g}; for either, give two gates"
+            )
         return self
 
 

@@ -68,9 +68,14 @@ def own_factors(scope: Scope) -> list[Factor]:
 
 
 def custom_columns(scope: Scope) -> list[str]:
-    paths = [table.path for table in scope.settings.features.tables]
-    spelling = scope.settings.data.model_dump_json()
-    return [column for path in paths for column in _table_columns(path, spelling, str(file_signature(path)))]
+    return [
+        column for table in scope.settings.features.tables for column in outline(table.path, scope.settings.data)[0]
+    ]
+
+
+def outline(path: Path, data: Data) -> tuple[list[str], set[str]]:
+    """A feature table's columns and its tickers."""
+    return _outline(path, data.model_dump_json(), str(file_signature(path)))
 
 
 def custom_signature(paths: Iterable[str | Path]) -> list[object]:
@@ -82,10 +87,11 @@ def _signature_of(function: str) -> str:
 
 
 @cache
-def _table_columns(path: Path, spelling: str, signature: str) -> list[str]:
+def _outline(path: Path, spelling: str, signature: str) -> tuple[list[str], set[str]]:
     from gbm_pipeline.sources.custom import read_feature_table
 
-    return list(read_feature_table(path, Data.model_validate_json(spelling)).columns.drop(["ticker", "date"]))
+    table = read_feature_table(path, Data.model_validate_json(spelling))
+    return list(table.columns.drop(["ticker", "date"])), set(table["ticker"].unique())
 
 
 @cache

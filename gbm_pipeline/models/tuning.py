@@ -2,7 +2,7 @@
 
 import time
 from dataclasses import replace
-from itertools import product
+from itertools import count, product
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,11 @@ def purged_folds(months: np.ndarray, horizon: int) -> list[tuple[np.ndarray, np.
     blocks = [block for block in np.array_split(months[len(months) // 2 :], FOLDS) if len(block)]
     folds = [(months[months <= block[0] - horizon], block) for block in blocks]
     return [(train, test) for train, test in folds if len(train) >= FEWEST_TRAINING_MONTHS]
+
+
+def shortest_window(horizon: int) -> int:
+    """The fewest labelled months that hold all the folds."""
+    return next(length for length in count(1) if len(purged_folds(np.arange(length), horizon)) == FOLDS)
 
 
 def search(data: TrainingSet, job: FitJob) -> list[dict[str, Any]]:

@@ -48,6 +48,10 @@ def store(small, tmp_path):
         (["--start", "2021-06", "--end", "2021-01"], "start 2021-06 is after end 2021-01"),
         (["--set", "evaluation.risk_free=TYPO"], "the macro series TYPO"),
         (["--source", "demo", "--set", "demo.end=2090-01"], "not a finished month"),
+        (["--set", "portfolio.gates=[{series='VIXCLS',above=30,below=12}]"], "both above 30 and below 12"),
+        (["--set", "model={tune='grid',window=12,horizon=3}"], "make the window at least 16"),
+        (["--set", "features.tables=x.csv"], "features.tables=..path='x.csv'"),
+        (["--set", "features.tables=['x.csv']"], "features.tables=..path='x.csv'"),
         (["--start", "June"], "not a month"),
         (["--end", "2022-01"], "outside the source's finished months"),
         (["--end", "2020-03"], "too little history"),
@@ -197,3 +201,16 @@ def test_a_key_pasted_into_the_settings_is_not_echoed(tmp_path):
 def test_demo_books_are_not_on_record_for_real_data(small):
     real = replace(small.snapshot, source={**small.snapshot.source, "synthetic": False}, trials=0)
     assert (recorded_months(small.snapshot), recorded_months(real), count_trials(real)) == (["2021-12"], [], 1)
+
+
+@pytest.mark.parametrize("name", ["q?x", "my%20data"])
+def test_a_data_directory_that_reads_as_a_url_is_refused(tmp_path, name):
+    with pytest.raises(GbmError, match="choose a data directory without"):
+        invoke("run", "--source", "demo", "--data-dir", tmp_path / name)
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_feature_table_must_match_some_ticker(small, tmp_path):
+    (table := tmp_path / "mine.csv").write_text("ticker,date,mood\nAAPL.O,2021-01-04,1\n")
+    with pytest.raises(GbmError, match=rf"\(AAPL.O\) is in the source \({min(small.snapshot.source['quotes'])}, "):
+        invoke("run", "--data-dir", small.snapshot.root, "--set", f"features.tables=[{{path='{table}'}}]")
