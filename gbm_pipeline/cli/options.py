@@ -62,7 +62,7 @@ class Flags:
     def store_root(self) -> Path:
         """The data directory. A settings file is read only if nothing else names it."""
         named = self.data_dir or os.environ.get("GBM_DATA_DIR")
-        return Path(named).resolve() if named else self.settings().data_dir
+        return Path(named).expanduser().resolve() if named else self.settings().data_dir
 
     def results(self) -> Results:
         """For commands that read: the last run's results, or those of other settings, built as needed.

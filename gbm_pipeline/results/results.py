@@ -12,7 +12,7 @@ import pandas as pd
 from gbm_pipeline import months
 from gbm_pipeline.config import Settings
 from gbm_pipeline.config.loading import validate
-from gbm_pipeline.errors import NotFoundError, unknown
+from gbm_pipeline.errors import GbmError, NotFoundError, unknown
 from gbm_pipeline.months import Month
 from gbm_pipeline.portfolio.backtest import backtest
 from gbm_pipeline.portfolio.breakdown import ic_by_period, ic_by_segment
@@ -26,7 +26,7 @@ from gbm_pipeline.results.limits import data_limits
 from gbm_pipeline.sources.french import read_factors
 from gbm_pipeline.store import parquet
 from gbm_pipeline.store.record import count_trials
-from gbm_pipeline.store.snapshot import Snapshot
+from gbm_pipeline.store.snapshot import NO_MODEL, Snapshot
 
 
 class Results:
@@ -45,7 +45,7 @@ class Results:
 
     @classmethod
     def open(cls, data_dir: str | Path = "data") -> Results:
-        return cls(Snapshot.open(Path(data_dir).resolve()))
+        return cls(Snapshot.open(Path(data_dir).expanduser().resolve()))
 
     def table(
         self,
@@ -59,6 +59,17 @@ class Results:
         """Rows of any table that `gbm query` sees, optionally of one model and a range of months."""
         if name not in self.snapshot.columns:
             raise NotFoundError(unknown("table", name, self.snapshot.columns))
+        try:
+            first, last = (None if month is None else months.parse(month) for month in (first, last))
+        except ValueError as error:
+            raise GbmError(str(error)) from None
+        if model and "model" not in self.snapshot.columns[name]:
+            raise GbmError(f"{name} is the same for every model; leave out {model!r}")
+        if model and NO_MODEL in self.snapshot.tables[name]:  # Baselines and forecasters share their files.
+            rows = self.table(name, None, first, last, categories=categories)
+            if len(rows) and model not in (known := sorted(rows["model"].unique())):
+                raise NotFoundError(f"{name} has no model {model!r} in those months; it has {', '.join(known)}")
+            return rows.loc[rows["model"] == model, list(columns or rows.columns)].reset_index(drop=True)
         files = self.snapshot.files(name, model and self.model(model), first, last)
         return (
             parquet.read(files, columns, categories) if files else parquet.empty(self.snapshot.columns[name], columns)
