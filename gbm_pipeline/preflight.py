@@ -84,11 +84,15 @@ def last_month(catalog: Catalog, until: Month | None = None) -> Month:
     return last
 
 
+def earliest_score(catalog: Catalog) -> Month:
+    model = catalog.settings.model
+    return months.shift(catalog.months[0], HISTORY_MONTHS + model.min_months + model.horizon - 1)
+
+
 def check_history(catalog: Catalog, last: Month) -> None:
     if 0 < (count := len(catalog.source.profile.quotes)) < FEWEST_NAMES:
         raise GbmError(f"ranking needs at least {FEWEST_NAMES} tickers, and the source has {count}")
-    model = catalog.settings.model
-    earliest = months.shift(catalog.months[0], HISTORY_MONTHS + model.min_months + model.horizon - 1)
+    model, earliest = catalog.settings.model, earliest_score(catalog)
     if last < earliest:
         raise GbmError(
             f"too little history: prices begin in {catalog.months[0]}, and factors need {HISTORY_MONTHS} months and "

@@ -4,14 +4,15 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from gbm_pipeline.graph.catalog import Catalog
-from gbm_pipeline.graph.features import custom_columns, panel_factors, switched_off
+from gbm_pipeline.graph.features import panel_factors, switched_off
 from gbm_pipeline.graph.table import Node
 from gbm_pipeline.graph.tables import TABLES
 from gbm_pipeline.months import Month
-from gbm_pipeline.store.files import digest, digest_of, write_atomically, write_record
+from gbm_pipeline.store.files import digest_of, write_atomically
 from gbm_pipeline.store.manifests import Store
-from gbm_pipeline.store.record import put_on_record, trials_folder
+from gbm_pipeline.store.record import put_on_record
 from gbm_pipeline.store.snapshot import NO_MODEL, POINTER, Snapshot
+from gbm_pipeline.trials import note_trials
 
 REPORT = "report.html"
 JUDGING_TABLES = ("portfolio_report", "baseline_report", "tuning_trials")
@@ -52,24 +53,9 @@ def take_snapshot(catalog: Catalog) -> Snapshot:
         tables=tables,
         metadata=metadata,
         fingerprints=fingerprints,
-        trials=_note_trials(catalog),
+        trials=note_trials(catalog),
         published_at=datetime.now(UTC).isoformat(timespec="seconds"),
     )
-
-
-def _note_trials(catalog: Catalog) -> int:
-    """Note each model and configuration that has scores, and count all that this data directory has seen."""
-    settings, folder = catalog.settings, trials_folder(catalog.store.root, catalog.source.profile.synthetic)
-    chosen = [getattr(settings, section) for section in ("universe", "features", "model", "portfolio", "costs")]
-    code = [digest(Path(name.rpartition(":")[0]).read_bytes()) for name in settings.features.functions]
-    # A table gains rows every month, which is no new idea; its columns and a function's code are.
-    ideas = [custom_columns(catalog.scope(Node("factor_panel"))), code]
-    name = digest_of([catalog.source.identity, settings.inception, chosen, ideas])
-    for model in settings.models:
-        path = folder / f"{model}-{name}.json"
-        if not path.exists() and catalog.fresh(Node("oos_predictions", model)):
-            write_record(path, {"model": model, "settings": settings.model_dump(mode="json")})
-    return len(list(folder.glob("*.json")))
 
 
 def _is_shown(catalog: Catalog, node: Node, month: Month) -> bool:
