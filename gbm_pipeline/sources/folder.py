@@ -73,7 +73,7 @@ class SourceFolder:
 
     def facts(self) -> pa.Table:
         path = find_part(self.path, "companyfacts")
-        return read_companyfacts(path, self._ciks()) if path else SCHEMA.empty_table()
+        return read_companyfacts(path, self._ciks()) if path and self._ciks() else SCHEMA.empty_table()
 
     def profile(self) -> Profile:
         prices, securities = self.prices, self.securities
@@ -92,7 +92,8 @@ class SourceFolder:
             raise GbmError(f"too little history: the prices in {self.path} cover no finished month")
         facts, notes = find_part(self.path, "companyfacts"), list(self._loaded.notes)
         if facts and not self._ciks():
-            raise GbmError(f"{self.path} has companyfacts, but no securities.csv with a cik column to match them by")
+            facts = None
+            notes.append("The companyfacts are not used: no securities.csv with a cik column links them to tickers.")
         if facts and (absent := absent_companies(facts, self._ciks())):
             notes.append(f"No companyfacts for {len(absent):,} of the {len(self._ciks()):,} CIKs in securities.")
         _ = self.aliases, self.unfetched  # Read for their errors.
