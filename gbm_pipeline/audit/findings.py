@@ -5,7 +5,7 @@ import pandas as pd
 
 from gbm_pipeline.arrays import centred_rank, correlation, month_numbers, month_slices
 from gbm_pipeline.models.labels import forward_returns
-from gbm_pipeline.portfolio.statistics import regress
+from gbm_pipeline.portfolio.statistics import regress, worded
 from gbm_pipeline.portfolio.summary import summarise
 from gbm_pipeline.results import Results, limits
 from gbm_pipeline.results.audit import Finding
@@ -62,26 +62,28 @@ def stability(results: Results) -> Finding:
     """Each fold is out of sample already. Its first months are dropped, so that no label or book spans two folds."""
     settings, judged = results.settings, results.snapshot.files("portfolio_report", last=results.last_judged)
     if not judged:
-        return Finding("Stability", "pass", "No month has a return yet.")
+        return Finding("Stability", "pass", f"Nothing to test: {results.why_no_returns}.")
     report, holdout = results.monthly(), settings.evaluation.holdout
     held_out = report["month"] >= pd.Timestamp(holdout or "2200")
     folds = np.array_split(np.flatnonzero(~held_out), FOLDS)
     periods = {f"Fold {n + 1}": report.iloc[rows[settings.model.horizon * (n > 0) :]] for n, rows in enumerate(folds)}
-    details, positive = [], 0
+    details, ics = [], []
     for name, rows in (periods | {"Hold-out": report[held_out]}).items():
         if len(rows):
             found = summarise(rows, settings)
             ic, first, last = found.signal.rank_ic, rows["month"].min(), rows["month"].max()
-            positive += name in periods and ic.value > 0
+            if name in periods and np.isfinite(ic.value):
+                ics.append(ic.value)
             details.append(
-                f"{name}, {first:%Y-%m} to {last:%Y-%m}: rank IC {ic.value:+.3f} (t = {ic.t:.1f}), "
-                f"net Sharpe {found.net.sharpe.value:+.2f}."
+                f"{name}, {first:%Y-%m} to {last:%Y-%m}: rank IC {worded(ic.value, '+.3f')} (t = {worded(ic.t, '.1f')}), "
+                f"net Sharpe {worded(found.net.sharpe.value, '+.2f')}."
             )
     if holdout is None:
         details.append("No hold-out is set; evaluation.holdout hides the last months while you choose settings.")
     elif not settings.evaluation.reveal:
         details.append(f"The hold-out from {holdout} stays hidden until evaluation.reveal is set.")
-    return Finding("Stability", "pass", f"Rank IC is positive in {positive} of {FOLDS} folds.", tuple(details))
+    positive = f"Rank IC is positive in {sum(ic > 0 for ic in ics)} of {len(ics)} fold{'s' * (len(ics) != 1)}."
+    return Finding("Stability", "pass", positive if ics else "No fold has a rank IC.", tuple(details))
 
 
 def survivorship(results: Results) -> Finding:

@@ -47,7 +47,9 @@ def permutation(results: Results, permutations: int = 39) -> Finding:
     data = training_set(panel, returns, names, recipe_for(settings.model, model), settings.model.horizon)
     judged = [number for number in map(months.number, results.scored_months) if number in data.month]
     if not judged:
-        return Finding("Permutation", "pass", "No scored month has a label yet, so there is nothing to test.")
+        return Finding(
+            "Permutation", "pass", "No scored month has a label yet outside any hold-out, so there is nothing to test."
+        )
     jobs = [FitJob(model, month, settings.model, settings.compute.device) for month in judged[::REFIT_MONTHS]]
     with closing(Workers(settings.compute)) as workers:
         trials = [Trial(jobs, shuffle) for shuffle in (None, *range(permutations))]

@@ -32,7 +32,7 @@ def show_summary(results: Results) -> None:
     scored = results.scored_months
     show_limits(results)
     if not results.snapshot.files("portfolio_report", last=results.last_judged):
-        say(f"Scores are ready for {scored[-1]}. No month has a return to judge them by yet.")
+        say(f"Scores are ready for {scored[-1]}, but cannot be judged: {results.why_no_returns}.")
         return
     models, report = results.settings.models, results.monthly()
     baselines = {name: rows for name, rows in results.baselines().items() if name not in models}

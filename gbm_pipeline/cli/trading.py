@@ -79,6 +79,8 @@ def picks(
         say(warning, "yellow", stderr=True)
     held = read_holdings(holdings, results.settings.data) if holdings else pd.Series(dtype=float)
     targets, prices = book.picks(results, month=chosen), book.share_prices(results, chosen)
+    if len(targets) and (warning := book.tie_warning(results, None, chosen)):
+        say(warning, "yellow", stderr=True)
     if strangers := [ticker for ticker in held.index if ticker not in results.snapshot.source["quotes"]]:
         say(f"Not in the source, and shown as exits; check them: {', '.join(strangers)}.", "yellow", stderr=True)
     if targets.empty:

@@ -123,8 +123,12 @@ class Catalog:
         if manifest.code != code_version(TABLES[node.table]):
             return "stale: the code changed"
         for source in self.inputs(node):
-            if any(needed not in self.fresh(source.node) for needed in self.window(source, month)):
-                return f"stale: {TABLES[source.table].asset} is not up to date"
+            if behind := [needed for needed in self.window(source, month) if needed not in self.fresh(source.node)]:
+                if (asset := TABLES[source.table].asset) != TABLES[node.table].asset:
+                    return f"stale: {asset} is not up to date"
+                # An asset is no reason for itself.
+                why = self.why_not_fresh(source.node, behind[-1])
+                return f"stale: {source.node} is missing" if why == "missing" else why
         return "stale: its inputs changed" if self.inputs(node) else "stale: the source files changed"
 
     def record(self, node: Node, month: Month, manifest: Manifest) -> None:

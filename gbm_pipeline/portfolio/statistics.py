@@ -87,6 +87,11 @@ def block_length(count: int) -> int:
     return max(round(count ** (1 / 3)), 1)
 
 
+def worded(value: float, spec: str) -> str:
+    """For sentences. A series that never varies has no correlation, t-statistic or Sharpe ratio."""
+    return format(value, spec) if np.isfinite(value) else "undefined"
+
+
 def estimate(series: np.ndarray, statistic: Callable[[np.ndarray], np.ndarray] = mean) -> Estimate:
     """`statistic` (along the last axis) of the known months, resampled in circular blocks under a fixed seed."""
     return _estimate(series[~np.isnan(series)].astype(float).tobytes(), statistic)

@@ -1,8 +1,10 @@
 """A plain answer to "should I believe this?", from IC, net returns and the baselines."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from gbm_pipeline.portfolio.statistics import worded
 from gbm_pipeline.portfolio.summary import UNIVERSE, Difference, Summary
 
 FEWEST_MONTHS = 24
@@ -45,16 +47,18 @@ def judge(summary: Summary, differences: Mapping[str, Difference]) -> Verdict:
         headline = "real, profitable after costs, and ahead of every baseline"
 
     reasons = [
-        f"Rank IC is {ic.value:.3f} (t = {ic.t:.1f}) over {summary.months} months.",
-        f"After costs the book earns {active.value:+.1%} a year over its alternative (t = {active.t:.1f}).",
+        f"Rank IC is {ic.value:.3f} (t = {worded(ic.t, '.1f')}) over {summary.months} months."
+        if math.isfinite(ic.value)
+        else "There is no rank IC: in every month all names have the same score.",
+        f"After costs the book earns {active.value:+.1%} a year over its alternative (t = {worded(active.t, '.1f')}).",
         f"Allowing for {summary.trials} configuration{'s' * (summary.trials != 1)} tried, "
-        f"the chance that its Sharpe ratio beats luck is {summary.deflated_sharpe:.0%}.",
+        f"the chance that its Sharpe ratio beats luck is {worded(summary.deflated_sharpe, '.0%')}.",
     ]
     if gaps:
         toughest = min(gaps, key=lambda name: gaps[name].value)
         gap = gaps[toughest]
         reasons.append(
             f"Against the best baseline, {toughest}, it earns {gap.value:+.1%} a year "
-            f"(95% interval {gap.low:+.1%} to {gap.high:+.1%})."
+            f"(95% interval {worded(gap.low, '+.1%')} to {worded(gap.high, '+.1%')})."
         )
     return Verdict(headline, skill, profitable, not unbeaten, tuple(reasons))

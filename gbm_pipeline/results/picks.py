@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from gbm_pipeline.results import Results
 
 REASONS = 3
+SMALLEST_SCORE_GAP = 1e-9
 NOT_FEATURES = ["month", "ticker", "model", "base_value"]
 
 
@@ -49,6 +50,9 @@ def scored_month(results: Results, month: str | None) -> Month:
         chosen = months.parse(month) if month else scored[-1]
     except ValueError as error:
         raise GbmError(str(error)) from None
+    if chosen < (inception := results.settings.inception or "") and inception == scored[0]:
+        setting = "portfolio.inception" if results.settings.portfolio.inception else "start"
+        raise NotFoundError(f"{chosen} has no scores: it is before {setting} = {inception}")
     if chosen not in scored:
         raise NotFoundError(f"{chosen} has no scores; these results cover {months.describe(scored)}")
     return chosen
@@ -88,6 +92,13 @@ def picks(results: Results, model: str | None = None, month: str | None = None) 
         ],
     )
     return table.sort_values(["side", "score"], ascending=[True, False], ignore_index=True)
+
+
+def tie_warning(results: Results, model: str | None, month: Month) -> str | None:
+    scores = results.table("oos_predictions", results.model(model), month, month, ["score"])["score"]
+    if scores.max() - scores.min() > SMALLEST_SCORE_GAP:
+        return None
+    return f"Every name has the same score in {month}, so only earlier scores and a tie-break decide this book."
 
 
 def share_prices(results: Results, month: Month) -> pd.DataFrame:

@@ -100,6 +100,13 @@ class Results:
             else newest
         )
 
+    @property
+    def why_no_returns(self) -> str:
+        evaluation, scored = self.settings.evaluation, self.scored_months
+        if len(scored) > 1 and self.last_judged <= scored[0]:
+            return f"evaluation.holdout = {evaluation.holdout} hides every month's return; move it past {scored[1]}"
+        return "no month has a portfolio return yet; that takes `gbm run` over two scored months"
+
     @cached_property
     def market(self) -> Market:
         first, last = self.scored_months[0], max(self.last_judged, self.scored_months[0])
@@ -117,7 +124,7 @@ class Results:
         """The model's rows of `portfolio_report`."""
         report = self._report("portfolio_report", self.model(model))
         if report.empty:
-            raise NotFoundError("no month has a portfolio return yet: that takes `gbm run` over two scored months")
+            raise NotFoundError(self.why_no_returns)
         return report.copy(deep=False)
 
     def what_if(self, settings: Settings, model: str | None = None, full: bool = True) -> pd.DataFrame:

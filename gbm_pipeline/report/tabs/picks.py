@@ -5,7 +5,7 @@ import pandas as pd
 from gbm_pipeline.report.blocks import Block, Notice, Pick, Picks
 from gbm_pipeline.report.waterfall import waterfall
 from gbm_pipeline.results import Results
-from gbm_pipeline.results.picks import NOT_FEATURES, picks
+from gbm_pipeline.results.picks import NOT_FEATURES, picks, tie_warning
 
 COLUMNS = ("ticker", "side", "weight", "score", "name", "sector")
 FORMATS = {"weight": "+.2%", "score": "+.4f"}
@@ -26,6 +26,7 @@ def this_month(results: Results, model: str) -> list[Block]:
         rows.append(Pick(cells, list(values), waterfall(f"Why {cells[0]}", base_value, names, steps)))
     sides = " and ".join(f"{count:,} {side}" for side, count in book["side"].value_counts().sort_index().items())
     reading = f"{sides}, to trade at the next close. Choose a row to see what made its score, or a heading to sort."
+    reading = " ".join(filter(None, [tie_warning(results, model, month), reading]))
     text_columns = [at for at, name in enumerate(shown) if name not in FORMATS]
     file_name = f"picks-{model}-{month}{'-synthetic' * results.synthetic}.csv"
     return [Picks(title, reading, [name.capitalize() for name in shown], rows, text_columns, file_name)]
