@@ -67,7 +67,7 @@ def _check_tuning(settings: Settings) -> None:
 
         if model.window < (needed := shortest_window(model.horizon)):
             raise GbmError(
-                f"model.tune never finds its folds in model.window = {model.window} at model.horizon = {model.horizon}; "
+                f"model.tune's folds never fit in model.window = {model.window} at model.horizon = {model.horizon}; "
                 f"make the window at least {needed}"
             )
 

@@ -7,7 +7,6 @@ from gbm_pipeline.graph.catalog import Catalog
 from gbm_pipeline.graph.features import custom_columns
 from gbm_pipeline.graph.table import Node
 from gbm_pipeline.preflight import earliest_score
-from gbm_pipeline.store import parquet
 from gbm_pipeline.store.files import digest, digest_of, write_record
 from gbm_pipeline.store.record import trials_folder
 
@@ -27,6 +26,8 @@ def _data(catalog: Catalog) -> object:
     """A folder is known by how its prices begin and what else it has, which neither a move nor a new month changes."""
     if catalog.settings.source in NAMED_SOURCES:
         return catalog.source.identity
+    from gbm_pipeline.store import parquet  # `gbm status` imports this module, and starts without pandas.
+
     first = catalog.fresh(Node("raw_prices"))[catalog.months[0]]
     tickers = parquet.read([catalog.store.root / first.file], ["ticker"])["ticker"].unique() if first.rows else []
     parts = [name for name in catalog.source.profile.provides if not name.startswith("macro:")]

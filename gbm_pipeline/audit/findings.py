@@ -75,8 +75,8 @@ def stability(results: Results) -> Finding:
             if name in periods and np.isfinite(ic.value):
                 ics.append(ic.value)
             details.append(
-                f"{name}, {first:%Y-%m} to {last:%Y-%m}: rank IC {worded(ic.value, '+.3f')} (t = {worded(ic.t, '.1f')}), "
-                f"net Sharpe {worded(found.net.sharpe.value, '+.2f')}."
+                f"{name}, {first:%Y-%m} to {last:%Y-%m}: rank IC {worded(ic.value, '+.3f')} "
+                f"(t = {worded(ic.t, '.1f')}), net Sharpe {worded(found.net.sharpe.value, '+.2f')}."
             )
     if holdout is None:
         details.append("No hold-out is set; evaluation.holdout hides the last months while you choose settings.")

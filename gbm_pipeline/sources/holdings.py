@@ -15,7 +15,7 @@ LONG, SHORT = ("long", "l", "buy"), ("short", "s", "sell")
 
 
 def read_holdings(path: Path, data: Data | None = None) -> pd.Series:
-    """Shares by ticker, negative for a short, which a side column may mark instead. Several lots of one ticker add up."""
+    """Shares by ticker, negative for a short or where a side column says so. Several lots of one ticker add up."""
     frame = read_table(path, ["ticker", "shares"], ["side", "position"], data)
     shares = numbers(frame["shares"], path)
     if len(bad := frame[frame["ticker"].isna() | ~np.isfinite(shares)]):

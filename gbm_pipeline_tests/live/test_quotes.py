@@ -1,28 +1,18 @@
 import pytest
 
 from gbm_pipeline.sources.source import open_source
+from gbm_pipeline_tests.live.helpers import adds_one_month
 
 
-def test_the_newest_close_sizes_trades_and_leaves_finished_months_fresh(user, services, names):
-    def quote():
-        source = open_source(user.settings)
-        source.keep_profile()
-        return tuple(source.profile.quotes[names[0]])
-
+def test_the_newest_close_sizes_trades_and_leaves_finished_months_alone(user, services, names):
     user.fetch()
     before = user.files("raw_prices")
-    assert quote()[0] > "2021-06-30"
-
-    services.today = "2021-07-20"
-    services.split(names[0], "2021-07-12", 2)
-    user.fetch(refresh=True)
-    day, price = quote()
-    assert day > "2021-07-12" and price == pytest.approx(services.prices[names[0]].loc[day, "close"], rel=1e-5)
-    assert open_source(user.settings).profile.last == "2021-06" and list(user.files("raw_prices")) == list(before)
-
-    signature = open_source(user.settings).signature("prices")
-    services.today = "2021-07-27"
-    user.fetch(refresh=True)
-    assert quote()[0] > day and open_source(user.settings).signature("prices") == signature
-    user.fetch()
-    assert quote()[0] > day
+    services.today = "2021-08-20"
+    services.split(names[0], "2021-08-10", 2)
+    for _ in range(2):  # The second fetch asks for nothing, and reads the kept profile.
+        user.fetch()
+        source = open_source(user.settings)
+        source.keep_profile()
+        day, price = source.profile.quotes[names[0]]
+        assert day > "2021-08-10" and price == pytest.approx(services.prices[names[0]].loc[day, "close"], rel=1e-5)
+        assert source.profile.last == "2021-07" and adds_one_month(before, user.files("raw_prices"))
