@@ -3,7 +3,7 @@
 import os
 import re
 import tomllib
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,15 +17,22 @@ from gbm_pipeline.store.snapshot import Snapshot
 DEFAULT_FILE = Path("gbm.toml")
 NAMED_SOURCES = ("demo", "live")
 MAX_FILE_BYTES = 10_000_000
+# SQLAlchemy reads a database's path as a URL.
+URL_SYNTAX = re.compile(r"\?|%[0-9a-fA-F]{2}")
+LISTS_OF_TABLES = {"features.tables": "[{path='x.csv'}]", "portfolio.gates": "[{series='VIXCLS',above=30}]"}
 SECRET_LINE = re.compile(r"[^=]*(key|token|secret|agent)", re.IGNORECASE)
 
 
 def load_settings(
-    config: Path | None = None, flags: Mapping[str, Any] | None = None, assignments: Sequence[str] = ()
+    config: Path | None = None,
+    flags: Mapping[str, Any] | None = None,
+    assignments: Sequence[str] = (),
+    revisit: Collection[str] | None = None,
 ) -> Settings:
     """Later wins: defaults, the file, GBM_SOURCE and GBM_DATA_DIR, `flags`, `section.key=value` assignments.
 
-    With no source named, the data directory's last run stands in for the defaults.
+    With no source named, the data directory's last run stands in for the defaults. A command that uses its results
+    gives `revisit`: that run then stands in for the file too, but for those sections, unless `config` names one.
     """
     file = config_file(config)
     environment = {"source": os.environ.get("GBM_SOURCE"), "data_dir": os.environ.get("GBM_DATA_DIR")}
@@ -33,20 +40,32 @@ def load_settings(
     for assignment in assignments:
         given = merge(given, _parse_assignment(assignment))
     given = _anchor_paths(given, Path.cwd())
-    values = merge(_anchor_paths(_read_file(file), file.resolve().parent), given) if file else given
-    values = {"data_dir": str(Path("data").resolve()), **values}
-    return validate(values if "source" in values else merge(_inherited(Path(str(values["data_dir"])), file), values))
-
-
-def _inherited(data_dir: Path, file: Path | None) -> dict[str, Any]:
-    """The last run's settings. Under a file only its source carries over, so that deleting a line undoes it."""
+    written = _anchor_paths(_read_file(file), file.resolve().parent) if file else {}
+    # `gbm init` writes section headings and comments, which say nothing.
+    written = {key: value for key, value in written.items() if value != {}}
+    values = {"data_dir": str(Path("data").resolve()), **merge(written, given)}
+    data_dir = Path(str(values["data_dir"]))
+    if odd := URL_SYNTAX.search(str(data_dir)):
+        raise GbmError(f"Dagster's database cannot live in {data_dir}; choose a data directory without {odd[0]!r}")
     if (last := Snapshot.find(data_dir)) is None:
-        return {"source": "live"} if (data_dir / "live" / "current.json").exists() else {}
-    if file:
-        return {"source": last.settings["source"]}
+        return validate({"source": "live", **values} if (data_dir / "live" / "current.json").exists() else values)
+    if revisit is not None and not (config and written):
+        own = {section: written.get(section, {}) for section in revisit if written}
+        return validate(merge({**_whole(last), **own, "data_dir": data_dir}, given))
+    return validate(merge(_lasting(last) if written or "source" in values else _whole(last), values))
+
+
+def _whole(last: Snapshot) -> dict[str, Any]:
     # A fetch since that run may have changed these, and the live folder remembers them.
     live = {key: value for key, value in last.settings["live"].items() if key not in REMEMBERED_KEYS}
     return {**last.settings, "live": live}
+
+
+def _lasting(last: Snapshot) -> dict[str, Any]:
+    """Little outlasts a file, so that deleting a line undoes it. A hold-out does, since it cannot be unseen."""
+    evaluation = last.settings["evaluation"]
+    hidden = {} if evaluation["reveal"] else {"holdout": evaluation["holdout"]}
+    return {"source": last.settings["source"], "evaluation": hidden}
 
 
 def as_values(settings: Settings) -> dict[str, Any]:
@@ -83,6 +102,8 @@ def validate(values: Mapping[str, Any]) -> Settings:
             if isinstance(problem["input"], dict) and problem["input"]:
                 name += f".{next(iter(problem['input']))}"
             raise GbmError(unknown("setting", name, setting_names())) from None
+        if problem["type"] in ("tuple_type", "model_type") and (whole := name.rstrip(".0123456789")) in LISTS_OF_TABLES:
+            raise GbmError(f'{whole} is a list of tables; write it as "{whole}={LISTS_OF_TABLES[whole]}"') from None
         if problem["type"] == "value_error":
             raise GbmError(f"{name}: {problem['ctx']['error']}".removeprefix(": ")) from None
         raise GbmError(f"{name} = {problem['input']!r}: {problem['msg'].lower()}") from None

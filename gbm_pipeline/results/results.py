@@ -12,7 +12,7 @@ import pandas as pd
 from gbm_pipeline import months
 from gbm_pipeline.config import Settings
 from gbm_pipeline.config.loading import validate
-from gbm_pipeline.errors import NotFoundError, unknown
+from gbm_pipeline.errors import GbmError, NotFoundError, unknown
 from gbm_pipeline.months import Month
 from gbm_pipeline.portfolio.backtest import backtest
 from gbm_pipeline.portfolio.breakdown import ic_by_period, ic_by_segment
@@ -26,7 +26,7 @@ from gbm_pipeline.results.limits import data_limits
 from gbm_pipeline.sources.french import read_factors
 from gbm_pipeline.store import parquet
 from gbm_pipeline.store.record import count_trials
-from gbm_pipeline.store.snapshot import Snapshot
+from gbm_pipeline.store.snapshot import NO_MODEL, Snapshot
 
 
 class Results:
@@ -45,7 +45,7 @@ class Results:
 
     @classmethod
     def open(cls, data_dir: str | Path = "data") -> Results:
-        return cls(Snapshot.open(Path(data_dir).resolve()))
+        return cls(Snapshot.open(Path(data_dir).expanduser().resolve()))
 
     def table(
         self,
@@ -59,6 +59,17 @@ class Results:
         """Rows of any table that `gbm query` sees, optionally of one model and a range of months."""
         if name not in self.snapshot.columns:
             raise NotFoundError(unknown("table", name, self.snapshot.columns))
+        try:
+            first, last = (None if month is None else months.parse(month) for month in (first, last))
+        except ValueError as error:
+            raise GbmError(str(error)) from None
+        if model and "model" not in self.snapshot.columns[name]:
+            raise GbmError(f"{name} is the same for every model; leave out {model!r}")
+        if model and NO_MODEL in self.snapshot.tables[name]:  # Baselines and forecasters share their files.
+            rows = self.table(name, None, first, last, categories=categories)
+            if len(rows) and model not in (known := sorted(rows["model"].unique())):
+                raise NotFoundError(f"{name} has no model {model!r} in those months; it has {', '.join(known)}")
+            return rows.loc[rows["model"] == model, list(columns or rows.columns)].reset_index(drop=True)
         files = self.snapshot.files(name, model and self.model(model), first, last)
         return (
             parquet.read(files, columns, categories) if files else parquet.empty(self.snapshot.columns[name], columns)
@@ -89,6 +100,13 @@ class Results:
             else newest
         )
 
+    @property
+    def why_no_returns(self) -> str:
+        evaluation, scored = self.settings.evaluation, self.scored_months
+        if len(scored) > 1 and self.last_judged <= scored[0]:
+            return f"evaluation.holdout = {evaluation.holdout} hides every month's return; move it past {scored[1]}"
+        return "no month has a portfolio return yet; that takes `gbm run` over two scored months"
+
     @cached_property
     def market(self) -> Market:
         first, last = self.scored_months[0], max(self.last_judged, self.scored_months[0])
@@ -106,7 +124,7 @@ class Results:
         """The model's rows of `portfolio_report`."""
         report = self._report("portfolio_report", self.model(model))
         if report.empty:
-            raise NotFoundError("no month has a portfolio return yet: that takes `gbm run` over two scored months")
+            raise NotFoundError(self.why_no_returns)
         return report.copy(deep=False)
 
     def what_if(self, settings: Settings, model: str | None = None, full: bool = True) -> pd.DataFrame:
