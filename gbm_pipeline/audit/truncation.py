@@ -4,7 +4,7 @@ import copy
 import tempfile
 from contextlib import closing
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -37,7 +37,8 @@ def truncation(results: Results, samples: int = 3) -> Finding:
         shown = results.snapshot.tables["oos_predictions"][model]
         if any(month not in fresh or fresh[month].file != shown[month] for month in chosen):
             raise GbmError("the source or the code has changed since the last run; `gbm run` first, then audit")
-    differences = []
+    differences, folder = [], catalog.source.folder
+    folder.facts = cache(folder.facts)  # type: ignore[method-assign]
     with tempfile.TemporaryDirectory(prefix="gbm-audit-") as scratch:
         for month in chosen:
             rebuilt = _rebuild(results, catalog.source, month, Path(scratch))
