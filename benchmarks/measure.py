@@ -16,7 +16,7 @@ GBM = Path(sys.executable).with_name("gbm")
 class Measured(NamedTuple):
     seconds: float
     gigabytes: float
-    """Peak resident memory of the largest single process."""
+    """Peak resident memory of the largest single process. Linux never reports less than the benchmark's own."""
     output: str
 
 

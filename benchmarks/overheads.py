@@ -4,6 +4,7 @@ import os
 import re
 import sys
 import tempfile
+from pathlib import Path
 
 from benchmarks.inside import LIBRARY_FITS
 from benchmarks.measure import GBM, measure, print_header, print_row
@@ -22,6 +23,8 @@ def main(source, start):
     with tempfile.TemporaryDirectory() as scratch:
         measure(GBM, "run", "--source", source, "--start", start, "--data-dir", scratch)
         for name, command in COMMANDS.items():
+            if "forecast" in command and not any(Path(source).glob("companyfacts*")):
+                continue
             timed = measure(sys.executable, "-m", "benchmarks.inside", *command, "--data-dir", scratch)
             fits = float(re.search(rf"{LIBRARY_FITS} \| (\S+)", timed.output)[1]) / os.cpu_count()
             print_row(name, f"{timed.seconds:.1f}", f"{fits:.1f}", f"{timed.seconds / fits:.1f}x")

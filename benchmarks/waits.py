@@ -13,9 +13,9 @@ from gbm_pipeline.results import Results
 def main(source, *flags):
     def show(work, *command, repeats=1):
         timed = middle([measure(*command) for _ in range(repeats)])
-        print_row(work, f"{timed.seconds:.2f}", f"{timed.gigabytes:.2f}")
+        print_row(work, f"{timed.seconds:.2f}")
 
-    print_header("Work", "Seconds", "Peak GB")
+    print_header("Work", "Seconds")
     with tempfile.TemporaryDirectory() as scratch:
         store = ["--data-dir", scratch]
         span = Catalog(load_settings(flags={"source": source, "data_dir": scratch})).months
