@@ -8,6 +8,7 @@ import sys
 from contextlib import contextmanager
 
 import httpx
+from playwright.sync_api import TimeoutError as NotInTime
 from playwright.sync_api import sync_playwright
 from tenacity import retry, retry_if_exception_type, stop_after_delay, wait_fixed
 
@@ -85,6 +86,16 @@ def open_tab(page, title):
     page.get_by_role("tab", name=title, exact=True).dispatch_event("click")
     page.get_by_role("tabpanel", name=title, exact=True).locator(".gbm, .gbm-caption").first.wait_for()
     page.wait_for_selector(IDLE)
+
+
+@retry(retry=retry_if_exception_type(NotInTime), stop=stop_after_delay(120), reraise=True)
+def choose(page, label, option):
+    """The list closes when the page scrolls or shifts, as it may while it settles, so it is then opened again."""
+    field = page.get_by_role("combobox", name=label, exact=True)
+    field.blur()
+    field.click()
+    field.fill(option)
+    page.get_by_role("option", name=option, exact=True).click(timeout=5_000)
 
 
 def set_number(page, label, value):

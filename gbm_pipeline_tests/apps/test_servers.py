@@ -13,7 +13,7 @@ from playwright.sync_api import expect
 import gbm_pipeline
 from gbm_pipeline.apps.dashboard.screen import TITLES
 from gbm_pipeline.results import forecasts
-from gbm_pipeline_tests.apps.driving import PATIENCE_MS, PHONE, browser_page, open_tab, server, set_number
+from gbm_pipeline_tests.apps.driving import PATIENCE_MS, PHONE, browser_page, choose, open_tab, server, set_number
 from gbm_pipeline_tests.operation.helpers import quick_flags, start_gbm
 from gbm_pipeline_tests.support import gbm
 
@@ -48,8 +48,7 @@ def build_another_market(page, root):
     page.get_by_text("Another synthetic market").click()
     for label, value in {"Seed": 3, "Months of history": 30, "Stocks": 40}.items():
         page.get_by_role("spinbutton", name=label).fill(str(value))
-    page.get_by_role("combobox", name="Model to fit").click()
-    page.get_by_role("option", name="ridge").click()
+    choose(page, "Model to fit", "ridge")
     page.get_by_role("button", name="Build").click()
     expect(page.locator(".gbm-heading")).to_contain_text("ridge, long-short, on demo · scores for 2024-07")
     assert (sorted(root.rglob("*")), (root / "active.json").read_bytes()) == before
@@ -63,9 +62,7 @@ def test_the_dashboard_draws_forecasts_on_a_phone(forecast_run):
         expect(page.get_by_text("seasonal_naive").first).to_be_visible()
         expect(page.locator(".js-plotly-plot")).to_have_count(2)
         open_tab(page, "Stock")
-        page.get_by_role("combobox", name="Ticker").click()
-        page.get_by_role("combobox", name="Ticker").fill(watched := forecast_run.settings.forecasts.watchlist[0])
-        page.get_by_role("option", name=watched).click()
+        choose(page, "Ticker", forecast_run.settings.forecasts.watchlist[0])
         for title in ("Revenue by quarter", "Price forecast from the close", "Filings"):
             expect(page.get_by_role("heading", name=title)).to_be_visible()
 
