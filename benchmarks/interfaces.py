@@ -1,7 +1,6 @@
 """The same work through each way of starting it: python -m benchmarks.interfaces SOURCE [START]"""
 
 import os
-import socket
 import subprocess
 import sys
 import tempfile
@@ -17,6 +16,7 @@ from gbm_pipeline.assets.ui import settings_environment
 from gbm_pipeline.config.loading import validate
 from gbm_pipeline.graph.catalog import Catalog
 from gbm_pipeline.pipeline import scheduled_assets
+from gbm_pipeline_tests.support import free_port
 
 LAUNCH = "mutation($given: LaunchBackfillParams!) {launchPartitionBackfill(backfillParams: $given) {__typename}}"
 RUNS = "{runsOrError {... on Runs {results {status}}}}"
@@ -37,8 +37,7 @@ def by_materialize(catalog, months, with_home=True):
 
 def by_backfill(catalog, months):
     """From the request that the UI's button sends to the run's end. That includes the wait for the daemon's tick."""
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+    port = free_port()
 
     @retry(stop=stop_after_delay(120), wait=wait_fixed(0.5))
     def ask(query, **variables):

@@ -59,9 +59,14 @@ def group_mean(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
     return ratio(np.bincount(groups, np.where(known, values, 0)), np.bincount(groups, known))[groups]
 
 
+def day_numbers(dates: pd.Series | np.ndarray) -> np.ndarray:
+    """Days since 1970-01-01 for each date."""
+    return np.asarray(dates).astype("datetime64[D]").view(np.int64)
+
+
 def month_numbers(dates: pd.Series | np.ndarray) -> np.ndarray:
     """Months since 1970-01 for each date."""
-    days = np.asarray(dates).astype("datetime64[D]").view(np.int64)
+    days = day_numbers(dates)
     if len(days) == 0:
         return days
     # numpy's calendar arithmetic is slow on millions of rows, so it is done once per distinct day.

@@ -1,6 +1,7 @@
 """Helpers that the tests share."""
 
 import os
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -47,6 +48,11 @@ def gbm(*arguments, cwd=None, env=None, check=True):
     )
     assert not check or done.returncode == 0, done.stdout + done.stderr
     return done
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
 
 
 def assert_same_tables(first, second, last=None, tables=None, **tolerance):

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from gbm_pipeline.arrays import month_numbers, ratio
+from gbm_pipeline.arrays import day_numbers, month_numbers, ratio
 from gbm_pipeline.forecasts.columns import macro_feature
 from gbm_pipeline.forecasts.lags import Quarters, deviation, mean, median
-from gbm_pipeline.fundamentals.statements import day_numbers, first_known
+from gbm_pipeline.fundamentals.periods import first_known
 
 Columns = dict[str, np.ndarray]
 NEXT_SEASON = [3, 7, 11]

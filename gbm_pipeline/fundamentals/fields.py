@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from gbm_pipeline.arrays import day_numbers
 from gbm_pipeline.fundamentals import tags
 from gbm_pipeline.fundamentals.periods import Periods, first_known
 
@@ -105,7 +106,7 @@ def equity(tagged: Periods) -> np.ndarray:
 def capital_expenditure(tagged: Periods) -> np.ndarray:
     """From one tag throughout a filing, or a quarter and its year to date would mean different things."""
     amounts = [np.abs(tagged(tag)) for tag in tags.CAPITAL_EXPENDITURE]
-    end = tagged.rows["end"].to_numpy("datetime64[D]").astype(float)
+    end = day_numbers(tagged.rows["end"])
     is_newest = end == tagged.filing_max(np.where(np.isnan(first_known(*amounts)), np.nan, end))
     in_use = [tagged.filing_max(is_newest & (amount > 0)) for amount in amounts]
     return np.select(in_use, amounts, first_known(*amounts))

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gbm_pipeline.arrays import day_numbers
 from gbm_pipeline.fundamentals.ledger import YEAR_DAYS, Ledger, Value
 from gbm_pipeline.fundamentals.shares import (
     hides_a_reverse_split,
@@ -16,7 +17,7 @@ from gbm_pipeline.fundamentals.shares import (
     is_too_low,
     trusted_count,
 )
-from gbm_pipeline.fundamentals.statements import Company, companies, day_numbers, filings, statements
+from gbm_pipeline.fundamentals.statements import Company, companies, filings, statements
 from gbm_pipeline.fundamentals.tags import BALANCES, FILED_FIELDS, FLOWS, VALUE_FIELDS
 
 EXPIRY_DAYS = 456

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gbm_pipeline.arrays import day_numbers
 from gbm_pipeline.fundamentals import fields, tags
 from gbm_pipeline.fundamentals.ledger import YEAR_DAYS
 from gbm_pipeline.fundamentals.periods import Periods, first_known
@@ -50,10 +51,6 @@ def statements(facts: pd.DataFrame) -> pd.DataFrame:
     is_shell = (most_assets < SHELL_ASSETS) & (most_equity < 0.01 * most_assets) & ~(most_sales > 0)
     # With next to no assets it is a shell too, or has given millions as dollars.
     return table[~(is_shell | (most_assets < EMPTY_ASSETS))]
-
-
-def day_numbers(dates: pd.Series | np.ndarray) -> np.ndarray:
-    return np.asarray(dates).astype("datetime64[D]").view(np.int64)
 
 
 def companies(table: pd.DataFrame, ciks: Mapping[str, Sequence[int]]) -> Iterator[tuple[str, Company]]:

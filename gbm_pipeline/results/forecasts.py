@@ -86,12 +86,6 @@ def _rows(results: Results, table: str, company: str | None = None, month: Month
     return rows if company is None else rows[rows["ticker"] == company].reset_index(drop=True)
 
 
-def forecast_tickers(results: Results) -> list[str]:
-    """The companies that have ever had a forecast. Of share classes, only the first listed is named."""
-    _require_built(results, "fundamental_forecasts")
-    return sorted(results.table("fundamental_forecasts", columns=["ticker"])["ticker"].unique())
-
-
 def company_forecast(results: Results, ticker: str) -> CompanyForecast:
     """The forecast of the quarter after the company's newest on file."""
     _require_built(results, "fundamental_forecasts")
@@ -174,11 +168,6 @@ def leaderboard(results: Results, since: Month | None = None) -> pd.DataFrame:
     if not rows:
         raise NotFoundError(f"no forecast made since {since} has met its filing yet; choose an earlier month")
     return board[["target", "model", "served"]].merge(pd.DataFrame(rows))[list(board)]
-
-
-def price_tickers(results: Results) -> list[str]:
-    """The tickers that have a price path; none if it is not built."""
-    return sorted(results.table("price_forecasts", columns=["ticker"])["ticker"].unique())
 
 
 def price_path(results: Results, ticker: str) -> PricePath:

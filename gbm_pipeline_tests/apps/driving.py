@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import socket
 import subprocess
 import sys
 from contextlib import contextmanager
@@ -12,7 +11,7 @@ from playwright.sync_api import TimeoutError as NotInTime
 from playwright.sync_api import sync_playwright
 from tenacity import retry, retry_if_exception_type, stop_after_delay, wait_fixed
 
-from gbm_pipeline_tests.support import ROOT
+from gbm_pipeline_tests.support import ROOT, free_port
 
 PATIENCE_MS = 120_000
 IDLE = '[data-test-script-state="notRunning"]'
@@ -22,8 +21,7 @@ DESKTOP, PHONE = {"width": 1280, "height": 900}, {"width": 390, "height": 844}
 @contextmanager
 def server(command, data_dir):
     """Runs `gbm serve` or `gbm dashboard`, and yields its address."""
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    port = free_port()
     arguments = [sys.executable, "-m", "gbm_pipeline", command, "--data-dir", str(data_dir), "--port", str(port)]
     process = subprocess.Popen(arguments, env={**os.environ, "PYTHONPATH": str(ROOT)}, stdout=subprocess.DEVNULL)
 

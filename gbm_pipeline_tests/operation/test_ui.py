@@ -15,7 +15,7 @@ from gbm_pipeline.assets.ui import settings_environment
 from gbm_pipeline.config.loading import load_settings
 from gbm_pipeline.results import Results
 from gbm_pipeline_tests.operation.helpers import quick_flags, quick_settings, start_gbm, wait_until
-from gbm_pipeline_tests.support import assert_same_tables, gbm
+from gbm_pipeline_tests.support import assert_same_tables, free_port, gbm
 
 RUNS = """{partitionBackfillsOrError {... on PartitionBackfills {results {status}}}
            runsOrError {... on Runs {results {status}}}}"""
@@ -54,8 +54,7 @@ def group_is_gone(leader):
 @pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not installed")
 def test_a_backfill_from_the_browser_gives_the_same_numbers(tiny_source, undisturbed, tmp_path):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+    port = free_port()
     address, flags = f"http://127.0.0.1:{port}", quick_flags(tiny_source, tmp_path / "data")
     (tmp_path / ".env").write_text("GBM_SOURCE=demo\n")  # The flags must win.
     with (tmp_path / "ui.log").open("w") as log:
