@@ -43,8 +43,8 @@ class Build:
             raise GbmError(
                 f"the source's finished months are {known[0]} to {known[-1]}, without {months.describe(outside)}"
             )
-        for node in self.catalog.nodes(asset):
-            self._ensure(node, wanted)
+        for node in self.catalog.makes(asset, wanted[-1]):
+            self._ensure(node, wanted[-1:] if node.table != asset and TABLES[node.table].newest_only else wanted)
 
     def close(self) -> None:
         self._memo.clear()

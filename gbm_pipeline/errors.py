@@ -1,6 +1,6 @@
 """Errors that a user can fix. Front ends show their message as one line, without a traceback."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 
 
@@ -34,3 +34,9 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> str:
     if close := get_close_matches(name, choices, n=1):
         return f"unknown {kind} {name!r}; did you mean {close[0]!r}?"
     return f"unknown {kind} {name!r}" + (f"; choose from {', '.join(choices)}" if 0 < len(choices) <= 25 else "")
+
+
+def some(names: Collection[str], limit: int | None = 5) -> str:
+    """The first few of `names`, and how many more there are."""
+    shown = sorted(names)[:limit]
+    return ", ".join(shown) + (f" and {len(names) - len(shown):,} more" if len(names) > len(shown) else "")

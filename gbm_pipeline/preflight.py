@@ -54,7 +54,7 @@ def _check_feature_tickers(catalog: Catalog) -> None:
     settings, source = catalog.settings, catalog.source
     for table in settings.features.tables:
         # The demo's names are known only once it is written, and a live source's once it is fetched.
-        known = source.profile.quotes or (source.folder.quotes() if settings.source == "demo" else {})
+        known = source.profile.quotes or (source.folder.quotes()[0] if settings.source == "demo" else {})
         if known and (own := outline(table.path, settings.data)[1]).isdisjoint(known):
             theirs, ours = (", ".join(sorted(names)[:EXAMPLES]) for names in (own, known))
             raise GbmError(f"no ticker in {table.path} ({theirs}) is in the source ({ours}); spell them as it does")

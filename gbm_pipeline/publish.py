@@ -15,7 +15,7 @@ from gbm_pipeline.store.snapshot import NO_MODEL, POINTER, Snapshot
 from gbm_pipeline.trials import note_trials
 
 REPORT = "report.html"
-JUDGING_TABLES = ("portfolio_report", "baseline_report", "tuning_trials")
+JUDGING_TABLES = ("portfolio_report", "baseline_report", "tuning_trials", "feature_ic")
 
 
 def is_hidden(catalog: Catalog, table: str, month: Month) -> bool:
@@ -63,7 +63,9 @@ def _is_shown(catalog: Catalog, node: Node, month: Month) -> bool:
     if node.table == "holdings":
         node = Node("oos_predictions", node.model)
     found = catalog.fresh(node).get(month)
-    return bool(found and found.rows) and not is_hidden(catalog, node.table, month)
+    return bool(found and (found.rows or (node.table == "floored_holdings" and found.metadata))) and not is_hidden(
+        catalog, node.table, month
+    )
 
 
 def publish(catalog: Catalog, may_drop_scores: bool = True) -> Snapshot:

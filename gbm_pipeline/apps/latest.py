@@ -7,8 +7,9 @@ from typing import TypeVar, cast
 
 import pandas as pd
 
+from gbm_pipeline import months
 from gbm_pipeline.months import Month
-from gbm_pipeline.results import Results
+from gbm_pipeline.results import Results, audit
 from gbm_pipeline.results.scenario import Books
 from gbm_pipeline.store.snapshot import POINTER, Snapshot
 
@@ -49,6 +50,7 @@ class Served(Results):
 class Latest:
     def __init__(self, root: Path) -> None:
         self._pointer = root / POINTER
+        self._audits = root / audit.FOLDER
         self._opened = lru_cache(1)(lambda version: Served(Snapshot.open(root)))
 
     def results(self) -> Served:
@@ -56,4 +58,5 @@ class Latest:
             status = self._pointer.stat()
         except (FileNotFoundError, NotADirectoryError):
             return self._opened(None)
-        return self._opened((status.st_ino, status.st_mtime_ns, status.st_size))
+        audited = self._audits.stat().st_mtime_ns if self._audits.exists() else None
+        return self._opened((status.st_ino, status.st_mtime_ns, status.st_size, audited, months.today()))

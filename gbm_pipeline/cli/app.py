@@ -32,4 +32,6 @@ def main() -> None:
     try:
         app(prog_name="gbm")
     except (GbmError, OSError) as error:
-        sys.exit(f"Error: {' '.join(str(error).split())}")
+        from gbm_pipeline.cli.output import printable
+
+        sys.exit(f"Error: {' '.join(printable(str(error)).split())}")

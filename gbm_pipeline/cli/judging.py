@@ -114,7 +114,8 @@ def compare(
     ]
     if csv:
         for entry, row in zip(entries, figures, strict=True):
-            for name, gap in vars(entry.against_first).items():
+            for name in ("net_return", "rank_ic", "neutral_ic"):
+                gap = getattr(entry.against_first, name)
                 row |= {f"{name}_gap": gap.value, f"{name}_gap_low": gap.low, f"{name}_gap_high": gap.high}
         rows = ([entry.experiment, entry.model, *row.values()] for entry, row in zip(entries, figures, strict=True))
         write_csv(["experiment", "model", *figures[0]], rows)

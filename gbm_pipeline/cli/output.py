@@ -2,6 +2,7 @@
 
 import csv
 import math
+import re
 import sys
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -14,6 +15,7 @@ from rich.text import Text
 from gbm_pipeline.spreadsheets import as_text
 
 PIPED_WIDTH = 200
+CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 def console(stderr: bool = False) -> Console:
@@ -23,8 +25,13 @@ def console(stderr: bool = False) -> Console:
     )
 
 
+def printable(text: str) -> str:
+    """Without the control characters by which a file could command the terminal."""
+    return CONTROL.sub(" ", text)
+
+
 def say(text: str = "", style: str | None = None, stderr: bool = False) -> None:
-    console(stderr).print(text, style=style, soft_wrap=True)
+    console(stderr).print(printable(text), style=style, soft_wrap=True)
 
 
 def number(value: float | None, spec: str = ".3f") -> str:
@@ -43,9 +50,9 @@ def show_table(
     """Columns are right-aligned but for those at the positions in `left`."""
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True, padding=(0, 1))
     for position, name in enumerate(header):
-        table.add_column(Text(name), justify="left" if position in left else "right", overflow="fold")
+        table.add_column(Text(printable(name)), justify="left" if position in left else "right", overflow="fold")
     for row in rows:
-        table.add_row(*(Text("".join(c if c.isprintable() else " " for c in str(cell))) for cell in row))
+        table.add_row(*(Text(printable(str(cell)).replace("\n", " ")) for cell in row))
     if title:
         say(title, "bold")
     console().print(table)
@@ -54,5 +61,9 @@ def show_table(
 
 def write_csv(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     writer = csv.writer(sys.stdout, lineterminator="\n")
-    writer.writerow(map(as_text, header))
-    writer.writerows([None if cell != cell else as_text(cell) for cell in row] for row in rows)
+    writer.writerow(map(_csv_cell, header))
+    writer.writerows(map(_csv_cell, row) for row in rows)
+
+
+def _csv_cell(cell: Any) -> Any:
+    return printable(as_text(cell)) if isinstance(cell, str) else None if cell != cell else cell

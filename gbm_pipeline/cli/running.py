@@ -20,7 +20,7 @@ def run(flags: Flags) -> None:
     from gbm_pipeline.cli.progress import run_with_progress
     from gbm_pipeline.cli.summary import show_summary
     from gbm_pipeline.publish import REPORT
-    from gbm_pipeline.results import Results
+    from gbm_pipeline.results import Results, cautions
     from gbm_pipeline.status import changed_settings, held_back
     from gbm_pipeline.store.snapshot import Snapshot
 
@@ -34,7 +34,10 @@ def run(flags: Flags) -> None:
     fits = sum(len(made) for node, made in outcome.computed.items() if node.table == "fits")
     made = sum(map(len, outcome.computed.values()))
     say(f"Built {made:,} partitions, with {fits:,} monthly fits." if made else "Everything was up to date.")
-    show_summary(Results(outcome.snapshot))
+    results = Results(outcome.snapshot)
+    show_summary(results)
+    if cautions.months_old(results.scored_months[-1]):
+        say(cautions.timing(results.scored_months[-1]).replace("This book", "The newest book"), "yellow")
     say(f"Report: {outcome.snapshot.root / REPORT}")
 
 

@@ -2,6 +2,7 @@
 
 from gbm_pipeline.cli.output import number, say, show_table
 from gbm_pipeline.portfolio.summary import Summary, summarise
+from gbm_pipeline.portfolio.verdict import voided
 from gbm_pipeline.results import Results
 
 HEADER = ["Model", "Rank IC", "t", "Vol-neutral IC", "Gross Sharpe", "Net Sharpe", "Net a year", "Drawdown", "Turnover"]
@@ -10,6 +11,8 @@ HEADER = ["Model", "Rank IC", "t", "Vol-neutral IC", "Gross Sharpe", "Net Sharpe
 def show_limits(results: Results) -> None:
     for limit in results.limits():
         say(limit, "yellow")
+    if faults := results.faults():
+        say(f"These results are {voided(faults).headline}.", "bold red")
     say()
 
 

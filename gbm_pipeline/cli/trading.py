@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -16,6 +15,7 @@ if TYPE_CHECKING:
 
     from gbm_pipeline.results import Results
 
+MOST_CAPITAL = 1e13
 MonthOption = Annotated[str | None, typer.Option(metavar="YYYY-MM", help="The newest scored month by default.")]
 Published = Annotated[bool, typer.Option("--published", help="As first published, whatever has changed since.")]
 
@@ -59,43 +59,48 @@ def picks(
     flags: Flags,
     holdings: Annotated[Path | None, typer.Option(metavar="FILE", help="What you hold now: ticker, shares.")] = None,
     capital: Annotated[
-        float | None, typer.Option(metavar="N", help="Dollars to invest; by default the size of --holdings.")
+        float | None,
+        typer.Option(metavar="N", help="Dollars to invest; by default the net worth in --holdings, or costs.capital."),
     ] = None,
     month: MonthOption = None,
     published: Published = False,
     csv: Csv = False,
 ) -> None:
     """Show the newest month's target weights, the trades that reach them, and each name's reasons."""
-    import pandas as pd
-
     from gbm_pipeline.cli.output import say, write_csv
-    from gbm_pipeline.results import picks as book
-    from gbm_pipeline.sources.holdings import read_holdings
+    from gbm_pipeline.errors import some
+    from gbm_pipeline.results import cautions, orders
+    from gbm_pipeline.results.picks import picks as book
+    from gbm_pipeline.sources.holdings import Holdings, read_holdings
 
-    if capital is not None and not 0 < capital < math.inf:
-        raise GbmError(f"--capital must be a positive number of dollars, not {capital:g}")
+    if capital is not None and not 0 < capital <= MOST_CAPITAL:
+        raise GbmError(f"--capital must be a positive number of dollars, up to {MOST_CAPITAL:g}, not {capital:g}")
     results, chosen = _open(flags, month, published)
-    if not month and not published and (warning := book.outdated(results)):
-        say(warning, "yellow", stderr=True)
-    held = read_holdings(holdings, results.settings.data) if holdings else pd.Series(dtype=float)
-    targets, prices = book.picks(results, month=chosen), book.share_prices(results, chosen)
-    if len(targets) and (warning := book.tie_warning(results, None, chosen)):
-        say(warning, "yellow", stderr=True)
-    if strangers := [ticker for ticker in held.index if ticker not in results.snapshot.source["quotes"]]:
-        say(f"Not in the source, and shown as exits; check them: {', '.join(strangers)}.", "yellow", stderr=True)
+    listed = results.snapshot.source["quotes"]
+    held = read_holdings(holdings, results.settings.data, listed) if holdings else Holdings()
+    targets, prices = book(results, month=chosen), orders.share_prices(results, chosen)
+    worth = None if capital else orders.net_worth(held, prices)
+    basis = "" if capital else " (the account's net worth)" if worth else " (costs.capital)"
+    capital = capital or worth or results.settings.costs.capital
+    table = orders.trades(targets, held.shares, prices, capital)
+
+    warnings = [*cautions.about_book(results, None, chosen), *held.notes]
+    if not month and not published and (behind := cautions.outdated(results)):
+        warnings.append(behind)
+    if holdings and basis == " (costs.capital)":
+        warnings.append(f"{holdings.name} has no cash row, so its worth is unknown; add one, or give --capital.")
+    if strangers := [ticker for ticker in held.shares.index if ticker not in listed]:
+        warnings.append(f"Not in the source, and shown as exits; check them: {some(strangers, None)}.")
     if targets.empty:
-        say(
-            f"The book for {chosen} holds nothing: a gate is shut, or too few names can be made neutral.",
-            "yellow",
-            True,
-        )
-    elif capital is None and len(held):
-        capital = book.implied_capital(results, targets, held, prices)
-    capital = capital or results.settings.costs.capital
-    table = book.trades(targets, held, prices, capital)
-    if table["target_shares"].isna().any():
-        say("Shares are left blank where the as-traded price is unknown.", "yellow", stderr=True)
-    title = f"{results.model()}'s book for {chosen}, on ${capital:,.0f}, to trade at the next month's first close"
+        warnings.append(f"The book for {chosen} holds nothing: a gate is shut, or too few names can be made neutral.")
+    doubts = prices["doubt"].reindex(targets["ticker"]).dropna()
+    warnings += [f"No order is sized for {ticker}: {why}." for ticker, why in doubts.items()]
+    if table["target_shares"].isna().sum() > len(doubts):
+        warnings.append("Shares are left blank where the as-traded price is unknown.")
+    for warning in warnings:
+        say(warning, "yellow", stderr=True)
+    say(cautions.timing(chosen), "yellow" if cautions.months_old(chosen) else None, stderr=csv)
+    title = f"{results.model()}'s book for {chosen}, on ${capital:,.0f}{basis}"
     if csv:
         say(title, stderr=True)
         rows = table.assign(month=f"{chosen}-01").itertuples(index=False)

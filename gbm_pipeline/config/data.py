@@ -8,7 +8,7 @@ from gbm_pipeline.config.base import MonthSetting, Section
 
 
 class Demo(Section):
-    seed: int = Field(42, ge=0, description="Seed of the synthetic market.")
+    seed: int = Field(42, ge=0, le=2**63 - 1, description="Seed of the synthetic market.")
     stocks: int = Field(500, ge=10, le=20_000, description="Number of stocks, with those that list late or delist.")
     months: int = Field(144, ge=3, le=600, description="Length of the history.")
     end: MonthSetting = Field("2024-12", description="Last month of the history.")
@@ -20,6 +20,9 @@ class Data(Section):
     macro_lags: dict[str, Annotated[int, Field(ge=0, le=3650)]] = Field(
         {}, description="Days from an observation's date to its publication, for slow series without vintages."
     )
+    shares_per_receipt: dict[str, Annotated[float, Field(gt=0, le=1e6)]] = Field(
+        {}, description="For a ticker that is a depositary receipt, the ordinary shares that one stands for."
+    )
     date_order: Literal["day-first", "month-first"] | None = Field(
         None, description="How to read 01/02/2024 in a file whose other dates do not settle it."
     )
@@ -30,8 +33,13 @@ class Data(Section):
 
 class Universe(Section):
     min_dollar_volume: float = Field(1e6, ge=0, description="Mean dollars traded a day, over 63 days, to exceed.")
-    min_price: float = Field(5.0, ge=0, description="Lowest as-traded close; applies only where splits are known.")
-    delisting_return: float = Field(0.0, ge=-1, le=1, description="Return added when a name stops trading.")
+    min_price: float = Field(
+        5.0, ge=0, description="Lowest as-traded close. Where those are unknown, it holds for the newest book only."
+    )
+    write_off_months: int = Field(
+        6, ge=1, le=24, description="Whole months without a price after which a name is written off."
+    )
+    delisting_return: float = Field(0.0, ge=-1, le=1, description="Return booked when a name is written off.")
 
 
 class Checks(Section):

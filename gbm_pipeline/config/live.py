@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import Self
+from typing import Annotated, Self
 
 from pydantic import Field, field_validator, model_validator
 
@@ -26,7 +26,9 @@ class Live(Section):
         None, description="First month of prices; 2005-01 if unset. Scores begin two years later."
     )
     filings: bool = Field(True, description="Download fundamentals and sectors from the SEC.")
-    ciks: dict[str, tuple[int, ...]] = Field({}, description="All of a ticker's CIKs, in place of the SEC's own list.")
+    ciks: dict[str, tuple[Annotated[int, Field(ge=1, lt=10**10)], ...]] = Field(
+        {}, description="All of a ticker's CIKs, in place of the SEC's own list."
+    )
     macro: Names = Field(("T10Y2Y", "VIXCLS", "BAA10Y", "DGS3MO"), description="FRED series to download.")
     bulk_from: int = Field(1500, ge=1, description="Companies from which the SEC's bulk zip is downloaded instead.")
     connections: int = Field(4, ge=1, le=32, description="Downloads at once.")

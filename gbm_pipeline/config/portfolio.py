@@ -29,7 +29,7 @@ class Portfolio(Section):
     inception: MonthSetting | None = Field(None, description="Month of the first book; `start` if unset.")
     side: Literal["long_short", "long_only"] = Field("long_short", description="Which legs to hold.")
     quantiles: int = Field(10, ge=2, le=100, description="A leg holds one of this many quantiles.")
-    top_n: int | None = Field(None, ge=1, description="A leg holds this many names, instead of a quantile.")
+    top_n: int | None = Field(None, ge=1, le=10**6, description="A leg holds this many names, instead of a quantile.")
     weighting: Literal["equal", "value", "inverse_vol"] = Field("equal", description="How names are weighted.")
     target_vol: float = Field(0.15, gt=0, le=1, description="Yearly volatility of a position under inverse_vol.")
     max_weight: float | None = Field(None, gt=0, le=1, description="Largest position, as a share of capital.")

@@ -10,7 +10,7 @@ from gbm_pipeline.config.base import Names, Section
 
 class FeatureTable(Section):
     path: Path = Field(description="CSV or Parquet file: ticker, date (when the values became known), values.")
-    expiry_days: int = Field(45, ge=1, description="Days after which a value counts as missing.")
+    expiry_days: int = Field(45, ge=1, le=36_500, description="Days after which a value counts as missing.")
 
 
 class Features(Section):
@@ -28,19 +28,27 @@ class Model(Section):
     volatility_neutral: float | None = Field(
         None, ge=0, le=1, description="Share taken out of what volatility explains of each month's labels."
     )
+    survivor_proof: bool | None = Field(
+        None,
+        description="Never reward a name for being small, volatile or fallen, as data without dead names would teach.",
+    )
     horizon: Literal[1, 3, 6, 12] = Field(1, description="Months of return in the label.")
-    window: int | None = Field(None, ge=12, description="Labelled months in a rolling window; expanding if unset.")
-    min_months: int = Field(12, ge=3, description="Labelled months needed before the first fit.")
+    window: int | None = Field(
+        None, ge=12, le=1200, description="Labelled months in a rolling window; expanding if unset."
+    )
+    min_months: int = Field(12, ge=3, le=1200, description="Labelled months needed before the first fit.")
     vintages: int | None = Field(None, ge=1, le=60, description="Latest monthly fits that a score averages.")
     trees: int | None = Field(None, ge=1, le=5000, description="Trees in a booster.")
     depth: int | None = Field(None, ge=1, le=12, description="Depth of a tree.")
     rate: float | None = Field(None, gt=0, le=1, description="Learning rate.")
     bins: int | None = Field(None, ge=4, le=255, description="Equal-width bins for each feature.")
-    leaf_rows: int | None = Field(None, ge=1, description="Fewest rows in a leaf; scaled down on small panels.")
+    leaf_rows: int | None = Field(
+        None, ge=1, le=10**9, description="Fewest rows in a leaf; scaled down on small panels."
+    )
     feature_fraction: float | None = Field(None, gt=0, le=1, description="Share of features sampled.")
     row_fraction: float | None = Field(None, gt=0, le=1, description="Share of rows sampled for each tree.")
     extra_trees: bool | None = Field(None, description="LightGBM tries one random threshold per feature.")
-    l2: float | None = Field(None, ge=0, description="L2 penalty on leaf values.")
+    l2: float | None = Field(None, ge=0, le=1e12, description="L2 penalty on leaf values.")
     seed: int = Field(0, ge=0, le=10**6, description="Combined with the month to seed each fit.")
     select: bool = Field(False, description="Keep only features whose IC is stable inside the training window.")
     select_min_t: float = Field(1.0, ge=0, description="t-statistic that a chunk's mean IC needs in order to count.")

@@ -35,10 +35,10 @@ def gross_profitability(window: Window) -> np.ndarray:
     return ratio(window.value("gross_profit_ttm"), window.value("total_assets"))
 
 
-@factor("quality", needs=FILINGS, sign=1)
+@factor("quality", needs=FILINGS, sign=-1)
 def accruals(window: Window) -> np.ndarray:
-    """-(Net income - operating cash flow) over assets."""
-    return ratio(window.value("operating_cash_flow_ttm") - window.value("net_income_ttm"), window.value("total_assets"))
+    """Net income less operating cash flow, over assets."""
+    return ratio(window.value("net_income_ttm") - window.value("operating_cash_flow_ttm"), window.value("total_assets"))
 
 
 @factor("quality", needs=FILINGS, sign=-1)
@@ -47,10 +47,10 @@ def asset_growth(window: Window) -> np.ndarray:
     return ratio(window.value("total_assets"), window.value("total_assets_year_ago")) - 1
 
 
-@factor("quality", needs=FILINGS, sign=1)
+@factor("quality", needs=FILINGS, sign=-1)
 def leverage(window: Window) -> np.ndarray:
-    """-(Assets - equity) over assets."""
-    return ratio(window.value("equity") - window.value("total_assets"), window.value("total_assets"))
+    """Assets less equity, over assets."""
+    return ratio(window.value("total_assets") - window.value("equity"), window.value("total_assets"))
 
 
 @factor("risk", needs=MARKET_CAP, sign=-1)

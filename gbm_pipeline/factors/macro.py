@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from gbm_pipeline import months
-from gbm_pipeline.arrays import month_numbers
+from gbm_pipeline.arrays import day_numbers, month_numbers
 from gbm_pipeline.factors.factor import Factor
 from gbm_pipeline.factors.window import Window
 from gbm_pipeline.months import Month
@@ -18,18 +18,29 @@ if TYPE_CHECKING:
     import pandas as pd
 
 EXPIRY_MONTHS = 13
+"""No value counts for longer, however slow its series."""
+EXPIRY_PERIODS = 2.5
+SHORTEST_EXPIRY_DAYS = 10
+"""Enough for a long weekend at the month's end, after a week of holidays."""
 FEWEST_MONTHS = 12
 
 
 def known_by_month(macro: pd.DataFrame, first: Month, last: Month) -> dict[str, np.ndarray]:
-    """For each series in rows of the `macro` table: its newest observation's latest vintage at each month's close."""
+    """For each series in rows of the `macro` table: its newest observation's latest vintage at each month's close.
+
+    It is NaN once `EXPIRY_PERIODS` of the series' own period have passed since it was published.
+    """
     wanted = np.arange(months.number(first), months.number(last) + 1)
+    last_days = day_numbers((wanted + 1).astype("datetime64[M]")) - 1
     known = {}
     for series, rows in macro.groupby("series", sort=True, observed=True):
         newest = rows[rows["date"] >= rows["date"].cummax()]
-        arrived = month_numbers(newest["month"])
-        at = np.searchsorted(arrived, wanted, side="right") - 1
+        steps = newest["date"].drop_duplicates().diff().dt.days
+        period = steps.rolling(5, min_periods=1).median().reindex(newest.index).ffill().fillna(np.inf).to_numpy()
+        at = np.searchsorted(month_numbers(newest["month"]), wanted, side="right") - 1
+        age = last_days - day_numbers(newest["published"])[at]
         current = (at >= 0) & (wanted - month_numbers(newest["published"])[at] <= EXPIRY_MONTHS)
+        current &= age <= np.maximum(EXPIRY_PERIODS * period[at], SHORTEST_EXPIRY_DAYS)
         known[str(series)] = np.where(current, newest["value"].to_numpy()[at], np.nan)
     return known
 

@@ -39,6 +39,11 @@ EQUITY = (
     "MinorityInterest",
 )
 COVER_SHARES = "EntityCommonStockSharesOutstanding"
+PUBLIC_FLOAT = "EntityPublicFloat"
+COVER_TAGS = (COVER_SHARES, PUBLIC_FLOAT)
+"""In the taxonomy `dei`; all others are in `us-gaap`."""
+FLOAT_MONTHS = 24
+"""How old a public float may be. A 10-K gives it as of the half year before."""
 BALANCE_SHEET_SHARES = "CommonStockSharesOutstanding"
 AVERAGE_SHARES = ("WeightedAverageNumberOfSharesOutstandingBasic", "WeightedAverageNumberOfDilutedSharesOutstanding")
 EARNINGS_PER_SHARE = ("EarningsPerShareBasic", "EarningsPerShareBasicAndDiluted")
@@ -62,6 +67,7 @@ DOLLAR_TAGS = (
     *OPERATING_CASH_FLOW,
     *CAPITAL_EXPENDITURE,
     *EQUITY,
+    PUBLIC_FLOAT,
     "Assets",
     "GrossProfit",
     "OperatingIncomeLoss",

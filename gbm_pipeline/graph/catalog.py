@@ -101,7 +101,13 @@ class Catalog:
 
     def due(self, asset: str, wanted: list[Month]) -> list[Month]:
         """Those of the `wanted` months that are missing or stale, for any model."""
-        return [month for month in wanted if any(month not in self.fresh(node) for node in self.nodes(asset))]
+        return [month for month in wanted if any(month not in self.fresh(node) for node in self.makes(asset, month))]
+
+    def makes(self, asset: str, month: Month) -> list[Node]:
+        """`nodes`, with the tables that the asset adds to the source's newest month."""
+        added = [name for name, table in TABLES.items() if table.part_of == asset and table.newest_only]
+        always = ["feature_ic"] * (asset == "oos_predictions")
+        return [node for name in [asset, *always, *added * (month == self.months[-1])] for node in self.nodes(name)]
 
     def fingerprint(self, node: Node, month: Month) -> str | None:
         """What an up-to-date manifest holds; None while an input is missing or stale."""

@@ -66,6 +66,16 @@ TABLES = [
         part_of="oos_predictions",
     ),
     Table(
+        "feature_ic",
+        "models",
+        "One row per feature: how last month's values, and their absence, ranked this month's returns.",
+        step="panel:feature_ic",
+        columns=lambda scope: {"feature": "text", **floats("rank_ic", "missing_gap", "known", "missing")},
+        code=["portfolio/leaks.py", "models/labels.py"],
+        inputs=lambda scope: [Input("normalised_panel", back=1, lag=1), Input("monthly_returns")],
+        part_of="oos_predictions",
+    ),
+    Table(
         "oos_predictions",
         "models",
         "One row per eligible ticker and model: the score for next month, from fits on earlier months only.",

@@ -2,7 +2,7 @@
 
 from gbm_pipeline.factors.factor import HISTORY_MONTHS
 from gbm_pipeline.factors.registry import RISK_INPUTS
-from gbm_pipeline.fundamentals.tags import FILED_FIELDS, VALUE_FIELDS
+from gbm_pipeline.fundamentals.tags import FILED_FIELDS, FLOAT_MONTHS, VALUE_FIELDS
 from gbm_pipeline.graph.features import custom_columns, custom_signature, panel_factors
 from gbm_pipeline.graph.table import ALL_HISTORY, Input, Scope, Table, floats
 
@@ -30,7 +30,7 @@ TABLES = [
     Table(
         "monthly_returns",
         "panel",
-        "One row per ticker: the return earned in the month, split at its first close, and whether trading stopped.",
+        "One row per ticker: the return earned in the month, split at its first close, and whether it was written off.",
         step="prices:monthly_returns",
         columns=lambda scope: {
             "ticker": "text",
@@ -39,8 +39,8 @@ TABLES = [
             **dict.fromkeys(["priced_at_close", "stopped"], "bool"),
         },
         code=["factors/realised.py", "factors/daily.py"],
-        inputs=lambda scope: [Input("raw_prices", back=1), Input("listings")],
-        settings=lambda scope: scope.settings.universe.delisting_return,
+        inputs=lambda scope: [Input("raw_prices", back=scope.settings.universe.write_off_months), Input("listings")],
+        settings=lambda scope: [scope.settings.universe.delisting_return, scope.settings.universe.write_off_months],
     ),
     Table(
         "fundamentals",
@@ -57,7 +57,9 @@ TABLES = [
             Input("edgar_facts", back=ALL_HISTORY),
             Input("raw_prices", back=ALL_HISTORY),
             Input("listings", back=1),
+            Input("monthly_returns", back=FLOAT_MONTHS),
         ],
+        settings=lambda scope: scope.settings.data.shares_per_receipt,
         outside=lambda scope: scope.settings.checks.min_fundamentals_kept,
         checks=["fundamentals_coverage"],
     ),

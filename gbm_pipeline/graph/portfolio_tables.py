@@ -2,18 +2,18 @@
 
 from gbm_pipeline.graph.table import ALL_HISTORY, Input, Scope, Table, floats
 from gbm_pipeline.models.catalogue import SIGNED_CORE
-from gbm_pipeline.portfolio.columns import BOOK_COLUMNS, DECAY_MONTHS, IC_COLUMNS, PLAIN_COLUMNS, SIGNAL_COLUMNS
+from gbm_pipeline.portfolio.columns import BOOK_COLUMNS, IC_COLUMNS, PLAIN_COLUMNS, SIGNAL_COLUMNS
 
 
 def _since_inception(scope: Scope, table: str, model: str | None = None, lag: int = 0) -> Input:
     return Input(table, back=ALL_HISTORY, lag=lag, model=model, since=scope.settings.inception)
 
 
-def _market_inputs(scope: Scope, back: int) -> list[Input]:
+def _market_inputs(scope: Scope) -> list[Input]:
     since = scope.settings.inception
     return [
-        Input("factor_panel", back=back, lag=1, since=since),
-        Input("monthly_returns", back=back, since=since),
+        Input("factor_panel", back=ALL_HISTORY, lag=1, since=since),
+        Input("monthly_returns", back=ALL_HISTORY, since=since),
         Input("macro", back=ALL_HISTORY, lag=1),
     ]
 
@@ -21,12 +21,12 @@ def _market_inputs(scope: Scope, back: int) -> list[Input]:
 def _report_inputs(scope: Scope) -> list[Input]:
     since = scope.settings.inception
     return [
-        Input("holdings", back=2, lag=1, model=scope.model, since=since),
-        Input("oos_predictions", back=max(DECAY_MONTHS), lag=1, model=scope.model, since=since),
+        _since_inception(scope, "holdings", scope.model, lag=1),
+        _since_inception(scope, "oos_predictions", scope.model, lag=1),
         # Not read, but no month is reported before its scores are explained and the baselines are in.
         Input("shap_values", model=scope.model, since=since),
         Input("baseline_report"),
-        *_market_inputs(scope, back=2),
+        *_market_inputs(scope),
     ]
 
 
@@ -55,6 +55,24 @@ TABLES = [
         per_model=True,
     ),
     Table(
+        "floored_holdings",
+        "portfolio",
+        "The newest book held to the price floor, where as-traded prices are known only for the newest closes.",
+        step="portfolio:floored_holdings",
+        columns=lambda scope: {"ticker": "text", "model": "text", "weight": "float"},
+        code=["portfolio"],
+        inputs=lambda scope: [
+            _since_inception(scope, "oos_predictions", scope.model),
+            _since_inception(scope, "factor_panel"),
+            Input("macro", back=ALL_HISTORY),
+        ],
+        settings=_book_settings,
+        outside=lambda scope: scope.source.signature("prices"),
+        per_model=True,
+        part_of="holdings",
+        newest_only=True,
+    ),
+    Table(
         "baseline_report",
         "portfolio",
         "One row per baseline: what the same book on the same rows earned in the month under a rule with no fit.",
@@ -63,7 +81,7 @@ TABLES = [
         code=["portfolio", "models"],
         inputs=lambda scope: [
             Input("normalised_panel", back=ALL_HISTORY, lag=1),
-            *_market_inputs(scope, back=ALL_HISTORY),
+            *_market_inputs(scope),
         ],
         settings=lambda scope: [
             _report_settings(scope),

@@ -12,13 +12,15 @@ from gbm_pipeline.models.data import Features, TrainingSet
 from gbm_pipeline.models.recipes import Recipe
 
 VOLATILITIES = ("realized_vol", "idio_vol")
+SIZES = ("dollar_volume", "size")
+FEWEST_FOR_SIZE = 15
 SMALLEST_SECTOR = 10
 """Smaller sectors are pooled: the mean of a few names is mostly their own returns."""
 
 
 def panel_columns(names: Sequence[str]) -> list[str]:
     """What `training_set` needs of `normalised_panel`."""
-    return list(dict.fromkeys(["month", "ticker", "sector", *names, *VOLATILITIES]))
+    return list(dict.fromkeys(["month", "ticker", "sector", *names, *VOLATILITIES, *SIZES]))
 
 
 def forward_returns(panel: pd.DataFrame, returns: pd.DataFrame, horizon: int) -> np.ndarray:
@@ -47,16 +49,18 @@ def training_set(
     labelled = ~np.isnan(forward)
     features, forward = Features.from_panel(panel, names), forward[labelled]
     month, sector = features.month[labelled], panel["sector"].factorize()[0][labelled] + 1
-    volatility = Features.from_panel(panel, VOLATILITIES).values[labelled]
+    volatility, size = (Features.from_panel(panel, controls).values[labelled] for controls in (VOLATILITIES, SIZES))
     label, percentile = np.empty((2, len(forward)), np.float32)
     for rows in month_slices(month).values():
-        label[rows] = _labels(forward[rows], sector[rows], volatility[rows], recipe)
+        label[rows] = _labels(forward[rows], sector[rows], volatility[rows], size[rows], recipe)
         percentile[rows] = centred_rank(label[rows]) + 0.5
     values = features.values if labelled.all() else features.values[labelled]
     return TrainingSet(features.names, values, month, label, percentile, horizon)
 
 
-def _labels(earned: np.ndarray, sector: np.ndarray, volatility: np.ndarray, recipe: Recipe) -> np.ndarray:
+def _labels(
+    earned: np.ndarray, sector: np.ndarray, volatility: np.ndarray, size: np.ndarray, recipe: Recipe
+) -> np.ndarray:
     if recipe.sector_neutral:
         pooled = np.where(np.bincount(sector)[sector] >= SMALLEST_SECTOR, sector, 0)
         earned = earned - group_mean(winsorise(earned), pooled)
@@ -69,4 +73,9 @@ def _labels(earned: np.ndarray, sector: np.ndarray, volatility: np.ndarray, reci
         # Volatile stocks' returns are skewed, so they rank low without earning less. That is no use to a portfolio.
         centred = volatility - volatility.mean(0, dtype=float)
         earned = earned - recipe.volatility_neutral * centred @ np.linalg.lstsq(centred, earned)[0]
+    if recipe.survivor_proof and len(earned) >= FEWEST_FOR_SIZE:
+        # A cubic, since it is the very smallest survivors that did best.
+        curves = np.hstack([(size - 0.5).astype(float) ** power for power in (1, 2, 3)])
+        curves -= curves.mean(0)
+        earned = earned - curves @ np.linalg.lstsq(curves, earned, rcond=1e-9)[0]
     return earned

@@ -35,7 +35,7 @@ def _window(data: TrainingSet, rows: slice, bins: int) -> lgb.Dataset:
     return window.construct()
 
 
-def _parameters(options: FitOptions, rows: slice) -> dict[str, Any]:
+def _parameters(options: FitOptions, rows: slice, signs: list[int]) -> dict[str, Any]:
     recipe = options.recipe
     return {
         **_binning(recipe.bins),
@@ -48,6 +48,7 @@ def _parameters(options: FitOptions, rows: slice) -> dict[str, Any]:
         "bagging_freq": int(recipe.row_fraction < 1),
         "extra_trees": recipe.extra_trees,
         "lambda_l2": recipe.l2,
+        **({"monotone_constraints": signs} if any(signs) else {}),
         "seed": options.seed,
         "deterministic": True,
         "force_col_wise": True,
@@ -79,7 +80,8 @@ class LgbmRegressor(Learner):
 
     @classmethod
     def _train(cls, data: TrainingSet, rows: slice, options: FitOptions) -> lgb.Booster:
-        return _grow(_parameters(options, rows), _window(data, rows, options.recipe.bins), options.recipe.trees)
+        parameters = _parameters(options, rows, options.recipe.signs(data.names))
+        return _grow(parameters, _window(data, rows, options.recipe.bins), options.recipe.trees)
 
     def predict(self, values: np.ndarray) -> np.ndarray:
         return np.asarray(self.booster.predict(values, num_threads=1))
@@ -97,18 +99,19 @@ class LgbmRanker(LgbmRegressor):
 
     @classmethod
     def _train(cls, data: TrainingSet, rows: slice, options: FitOptions) -> lgb.Booster:
-        parameters = _parameters(options, rows) | {
+        objective = {
             "objective": "lambdarank",
             "label_gain": list(range(QUINTILES)),
             "lambdarank_truncation_level": RANKED_NAMES,
         }
         grades, trees = data.grades(rows, QUINTILES), max(options.recipe.trees // 2, 1)
 
-        def rank_first(labels: np.ndarray) -> lgb.Booster:
+        def rank_first(labels: np.ndarray, direction: int) -> lgb.Booster:
             window = _window(data, rows, options.recipe.bins).set_label(labels).set_group(data.group_sizes(rows))
-            return _grow(parameters, window, trees)
+            signs = [direction * sign for sign in options.recipe.signs(data.names)]
+            return _grow(_parameters(options, rows, signs) | objective, window, trees)
 
-        shorts, longs = rank_first(QUINTILES - 1 - grades), rank_first(grades)
+        shorts, longs = rank_first(QUINTILES - 1 - grades, -1), rank_first(grades, 1)
         for tree in shorts.dump_model()["tree_info"]:
             for leaf in range(tree["num_leaves"]):
                 shorts.set_leaf_output(tree["tree_index"], leaf, -shorts.get_leaf_output(tree["tree_index"], leaf))

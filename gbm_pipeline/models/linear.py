@@ -46,7 +46,15 @@ class Ridge(Linear):
         total = np.sum(each, axis=0)
         means = total[-1, :-1] / total[-1, -1]
         centred = total[:-1, :-1] - total[-1, -1] * np.outer(means, means)
-        weights = np.linalg.solve(centred[:-1, :-1] + RIDGE_ALPHA * np.eye(len(data.names)), centred[:-1, -1])
+        signs, free = np.array(options.recipe.signs(data.names)), np.arange(len(data.names))
+        while True:  # A weight of a forbidden sign is held at zero, and the rest are fitted again.
+            weights = np.zeros(len(signs))
+            weights[free] = np.linalg.solve(
+                centred[np.ix_(free, free)] + RIDGE_ALPHA * np.eye(len(free)), centred[free, -1]
+            )
+            if (weights * signs >= 0).all():
+                break
+            free = free[free != (weights * signs).argmin()]
         return cls.save(data.names, means[-1], weights, means[:-1] + NEUTRAL)
 
 

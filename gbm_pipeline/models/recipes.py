@@ -1,9 +1,20 @@
 """The two recipes, and the settings laid over them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
 from gbm_pipeline.config.research import Model
+
+SURVIVOR_PROOF_SIGNS = {
+    "dollar_volume": 1,
+    "size": 1,
+    "illiquidity": -1,
+    "realized_vol": -1,
+    "idio_vol": -1,
+    "high_52w": 1,
+}
+"""Among survivors, the small, the volatile and the fallen are those that recovered. Scores may move only these ways."""
 
 
 @dataclass(frozen=True)
@@ -13,6 +24,7 @@ class Recipe:
     target: str = "rank"
     sector_neutral: bool = True
     volatility_neutral: float = 0.5
+    survivor_proof: bool = True
     vintages: int = 12
     trees: int = 20
     depth: int = 3
@@ -25,6 +37,10 @@ class Recipe:
     extra_trees: bool = True
     l2: float = 0.0
 
+    def signs(self, names: Sequence[str]) -> list[int]:
+        """For each feature: 1 if a higher value may never lower a score, -1 if it may never raise one, else 0."""
+        return [SURVIVOR_PROOF_SIGNS.get(name, 0) * self.survivor_proof for name in names]
+
 
 RECIPES = {
     "vintages": Recipe(),
@@ -32,6 +48,7 @@ RECIPES = {
         target="raw",
         sector_neutral=False,
         volatility_neutral=0.0,
+        survivor_proof=False,
         vintages=1,
         trees=300,
         depth=4,

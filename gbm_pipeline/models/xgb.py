@@ -59,6 +59,7 @@ class XgbRegressor(Learner):
             sampling: recipe.feature_fraction,
             "subsample": recipe.row_fraction,
             "lambda": recipe.l2,
+            **({"monotone_constraints": tuple(signs)} if any(signs := recipe.signs(data.names)) else {}),
             "seed": options.seed,
             "nthread": 1,
             "device": options.device,

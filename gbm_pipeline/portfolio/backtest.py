@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from gbm_pipeline.config import Settings
+from gbm_pipeline.months import Month
 from gbm_pipeline.portfolio.ledger import ledger
 from gbm_pipeline.portfolio.market import Market
 from gbm_pipeline.portfolio.signal import information, spreads_and_decay
@@ -11,16 +12,27 @@ from gbm_pipeline.portfolio.weights import PLAIN_DECILES, target_weights
 
 
 def backtest(
-    scores: np.ndarray, market: Market, settings: Settings, weights: np.ndarray | None = None, full: bool = True
+    scores: np.ndarray,
+    market: Market,
+    settings: Settings,
+    weights: np.ndarray | None = None,
+    full: bool = True,
+    since: Month = "",
 ) -> pd.DataFrame:
-    """One row for each month that follows a score or closes a book. `full` adds deciles, decay and the plain book."""
+    """One row for each month that follows a score or closes a book. `full` adds deciles, decay and the plain book.
+
+    Books replay from the first score, but no month before `since` is judged.
+    """
     if weights is None:
         weights = target_weights(scores, market, settings.portfolio)
-    columns = information(scores, market, settings.evaluation.risk_free) | ledger(weights, market, settings.costs)
+    skipped = int(np.searchsorted(market.months, since))
+    columns = information(scores, market, settings.evaluation.risk_free, skipped) | ledger(
+        weights, market, settings.costs
+    )
     if full:
         plain = ledger(target_weights(scores, market, PLAIN_DECILES), market, settings.costs)
         columns |= {f"plain_{name}": plain[name] for name in ("gross_return", "net_return", "turnover")}
-        columns |= spreads_and_decay(scores, market)
+        columns |= spreads_and_decay(scores, market, skipped)
     frame = pd.DataFrame({"month": np.array(market.months, "datetime64[ms]"), **columns})
     follows_scores = np.append(False, ~np.isnan(scores[:-1]).all(1))
-    return frame[follows_scores | (frame["turnover"] > 0)].reset_index(drop=True)
+    return frame[follows_scores | (frame["turnover"] > 0)].loc[skipped:].reset_index(drop=True)

@@ -3,6 +3,7 @@
 Weights chosen at month T's close are traded at the next close. So month M earns on the old book through its first
 close, pays for the trades, and earns on the new book to month end. Amounts are shares of the capital at M's start.
 Positions are sized on capital before costs, so the gross return does not depend on the cost settings.
+A name with no price in the month cannot be traded, so its position stays, on top of the new book.
 """
 
 import numpy as np
@@ -19,31 +20,31 @@ THINNEST_DAY = 10_000.0
 def ledger(weights: np.ndarray, market: Market, costs: Costs) -> dict[str, np.ndarray]:
     """`BOOK_COLUMNS` for each month of `market`. The first month has no book and is NaN."""
     result = np.full((len(weights), len(BOOK_COLUMNS)), np.nan)
+    held = np.zeros(weights.shape[1])
     for row in range(1, len(weights)):
-        earlier = weights[row - 2] if row >= 2 else np.zeros(weights.shape[1])
-        entries = _month(earlier, weights[row - 1], market, row, costs)
+        entries = _month(held, weights[row - 1], market, row, costs)
         result[row] = [entries[name] for name in BOOK_COLUMNS]
     return dict(zip(BOOK_COLUMNS, result.T, strict=True))
 
 
-def _month(earlier: np.ndarray, target: np.ndarray, market: Market, row: int, costs: Costs) -> dict[str, float]:
-    names = np.flatnonzero((earlier != 0) | (target != 0))
-    earlier, target = earlier[names], target[names]
+def _month(held: np.ndarray, target: np.ndarray, market: Market, row: int, costs: Costs) -> dict[str, float]:
+    """Moves `held`, the positions at the month's start, on to its end."""
+    names = np.flatnonzero((held != 0) | (target != 0))
+    opening, target = held[names], target[names]
 
     def field(name: str, month: int) -> np.ndarray:
         values = market.fields[name][month, names]
         return np.where(np.isnan(values), 0, values)
 
-    # Last month's book drifted from its first close on, and names that stopped trading became cash.
-    drift = field("rest_return", row - 1)
-    grown = 1 + (earlier * drift).sum()
-    opening = earlier * (1 + drift) * (1 - field("stopped", row - 1)) / grown if grown > 0 else 0 * earlier
-
     first, rest = field("first_day_return", row), field("rest_return", row)
-    new = target * max(1 + (opening * first).sum(), 0)
+    is_halted = np.isnan(market.fields["first_day_return"][row, names])
+    new = np.where(is_halted, opening, target * max(1 + (opening * first).sum(), 0))
     traded = np.abs(new - opening * (1 + first))
     long_return = (np.maximum(opening, 0) * first + np.maximum(new, 0) * rest).sum()
     short_return = (np.minimum(opening, 0) * first + np.minimum(new, 0) * rest).sum()
+    # A name that is written off, or that has left the table, becomes cash.
+    grown, is_listed = 1 + long_return + short_return, market.fields["stopped"][row, names] == 0
+    held[names] = new * (1 + rest) * is_listed / grown if grown > 0 else 0
 
     daily_dollars = np.maximum(market.fields["dollar_volume"][row - 1, names], THINNEST_DAY)
     impact_rate = costs.impact * field("daily_vol", row - 1) * np.sqrt(traded * costs.capital / daily_dollars)
@@ -62,6 +63,6 @@ def _month(earlier: np.ndarray, target: np.ndarray, market: Market, row: int, co
         "net_exposure": target.sum(),
         "gross_exposure": np.abs(target).sum(),
         "held_names": np.count_nonzero(target),
-        "stopped_names": np.count_nonzero(target * field("stopped", row)),
-        "unpriced_names": np.count_nonzero(np.isnan(market.fields["total_return"][row, names]) & (target != 0)),
+        "stopped_names": np.count_nonzero(new * field("stopped", row)),
+        "unpriced_names": np.count_nonzero(is_halted),
     }

@@ -9,18 +9,18 @@ from gbm_pipeline.portfolio.columns import DECAY_MONTHS, DECILES, IC_COLUMNS, SI
 from gbm_pipeline.portfolio.market import Market
 
 
-def judged(scores: np.ndarray, market: Market) -> Iterator[tuple[int, np.ndarray]]:
-    """Each row that follows a scored month, with the names that have both a score and a return."""
-    for row in range(1, len(scores)):
+def judged(scores: np.ndarray, market: Market, start: int = 1) -> Iterator[tuple[int, np.ndarray]]:
+    """Each row from `start` that follows a scored month, with the names that have both a score and a return."""
+    for row in range(max(start, 1), len(scores)):
         names = np.flatnonzero(~np.isnan(scores[row - 1] + market.fields["total_return"][row]))
         if len(names):
             yield row, names
 
 
-def information(scores: np.ndarray, market: Market, risk_free: str) -> dict[str, np.ndarray]:
+def information(scores: np.ndarray, market: Market, risk_free: str, start: int = 1) -> dict[str, np.ndarray]:
     """`IC_COLUMNS` for each month of `market`."""
     columns = {name: np.full(len(scores), np.nan) for name in IC_COLUMNS}
-    for row, names in judged(scores, market):
+    for row, names in judged(scores, market, start):
         earned = market.fields["total_return"][row, names]
         score_rank, return_rank = rank(scores[row - 1, names]), rank(earned)
         columns["rank_ic"][row] = correlation(score_rank, return_rank)
@@ -49,10 +49,10 @@ def quantile_of(scores: np.ndarray, count: int) -> np.ndarray:
     return np.maximum(-(-count * below // max(len(scores) - 1, 1)) - 1, 0)
 
 
-def spreads_and_decay(scores: np.ndarray, market: Market) -> dict[str, np.ndarray]:
+def spreads_and_decay(scores: np.ndarray, market: Market, start: int = 1) -> dict[str, np.ndarray]:
     """`SIGNAL_COLUMNS` for each month of `market`. `ic_lag_h` is the IC of the scores made h months before."""
     result = np.full((len(scores), len(SIGNAL_COLUMNS)), np.nan)
-    for row, names in judged(scores, market):
+    for row, names in judged(scores, market, start):
         earned = market.fields["total_return"][row]
         decile = quantile_of(scores[row - 1, names], DECILES)
         deciles, quintiles = (

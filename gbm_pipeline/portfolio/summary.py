@@ -1,7 +1,7 @@
 """One model's monthly rows of `portfolio_report`, summed up."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -13,6 +13,8 @@ from gbm_pipeline.portfolio.statistics import Estimate, estimate
 
 UNIVERSE = "universe"
 FEWEST_REGRESSION_MONTHS = 24
+RECENT_MONTHS = 12
+BREAK_Z = 2.0
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,13 @@ class Summary:
     turnover: float
     """Dollars traded in a month, buys and sells together, per dollar of capital."""
     active: Estimate
-    """Yearly net return over the alternative: cash for a long-short book, the universe for a long-only one."""
+    """Yearly net return over the alternative: cash, and as much of the universe as the book's beta."""
+    beta: float
+    """The slope of the gross return on the equal-weight universe's, per unit of the book's size."""
+    alternative: str
+    """What the book is compared with, in words."""
+    recent_breaks: tuple[str, ...]
+    """A sentence for each figure whose last `RECENT_MONTHS` fall far short of its earlier record."""
     deflated_sharpe: float
     trials: int
     break_even_bps: float
@@ -66,6 +74,8 @@ class Difference:
     net_return: Estimate
     rank_ic: Estimate
     neutral_ic: Estimate
+    active_return: Estimate
+    """Each over its own alternative, so that a higher beta is no lead."""
 
 
 def performance(returns: np.ndarray, cash: np.ndarray | float = 0.0) -> Performance:
@@ -99,10 +109,45 @@ def leg_performance(report: pd.DataFrame, leg: str) -> Performance:
     return performance(report[f"{leg}_return"].to_numpy(), cash_return(report.assign(net_exposure=exposure)))
 
 
+def alternative_return(report: pd.DataFrame) -> tuple[np.ndarray, float, float]:
+    """Each month's return of cash plus beta x size x the universe's excess; the book's beta; and the beta used.
+
+    Size is the larger leg, so a gate that halves the book halves its alternative and timing earns no credit. A
+    negative beta earns none either: a book that loses money is not called profitable for having been a hedge.
+    """
+    cash, gross, net = cash_return(report), report["gross_exposure"], report["net_exposure"]
+    size = (gross + net.abs()) / 2
+    market = ((report["universe_return"] - report["risk_free"].fillna(0)).fillna(0) * size).to_numpy()
+    beta = float(net.sum() / (size.sum() or 1))
+    if len(report) >= FEWEST_REGRESSION_MONTHS and np.ptp(market) > 0:
+        beta = float(statistics.regress(report["gross_return"].to_numpy() - cash, market[:, None])[0][1])
+    return cash + max(beta, 0) * market, beta, max(round(beta, 9), 0)
+
+
+def _recent_break(name: str, series: np.ndarray, spec: str) -> str | None:
+    """The recent mean is under half the earlier one, and short of it by over `BREAK_Z` standard errors."""
+    earlier, recent = series[:-RECENT_MONTHS], series[-RECENT_MONTHS:]
+    if len(earlier) < RECENT_MONTHS or not recent.mean() < earlier.mean() / 2 > 0:
+        return None
+    variance = (earlier.var() * len(earlier) + recent.var() * len(recent)) / (len(series) - 2)
+    if earlier.mean() - recent.mean() <= BREAK_Z * np.sqrt(variance * (1 / len(earlier) + 1 / len(recent))):
+        return None
+    now, then = format(recent.mean(), spec), format(earlier.mean(), spec)
+    return f"Its {name} is {now} over the last {RECENT_MONTHS} months, against {then} before."
+
+
 def summarise(report: pd.DataFrame, settings: Settings, trials: int = 1) -> Summary:
     gross, net, cash = report["gross_return"].to_numpy(), report["net_return"].to_numpy(), cash_return(report)
-    market = (report["universe_return"].fillna(0) * report["net_exposure"]).to_numpy()
-    alternative = market if settings.portfolio.side == "long_only" else cash
+    alternative, beta, charged = alternative_return(report)
+    active = estimate(net - alternative, statistics.yearly_mean)
+    if charged and len(report) >= FEWEST_REGRESSION_MONTHS:  # The beta is an estimate too.
+        t = statistics.regress(net - alternative, (alternative - cash)[:, None])[1][0]
+        active = replace(active, t=float(t))
+    ics = report["rank_ic"].dropna().to_numpy()
+    breaks = (
+        _recent_break("rank IC", ics, ".3f"),
+        _recent_break("yearly return over its alternative", 12 * (net - alternative), "+.1%"),
+    )
     turnover, impact = report["turnover"].mean(), report["impact_cost"].mean()
     before_impact = max((net - alternative).mean() + impact, 0)
     return Summary(
@@ -111,7 +156,12 @@ def summarise(report: pd.DataFrame, settings: Settings, trials: int = 1) -> Summ
         gross=performance(gross, cash),
         net=performance(net, cash),
         turnover=turnover,
-        active=estimate(net - alternative, statistics.yearly_mean),
+        active=active,
+        beta=beta,
+        alternative=f"cash and the equal-weight universe, mixed to the book's beta of {charged:.2f}"
+        if charged
+        else "cash",
+        recent_breaks=tuple(filter(None, breaks)),
         deflated_sharpe=statistics.deflated_sharpe(net - alternative, trials),
         trials=trials,
         break_even_bps=(gross - alternative).mean() / turnover / BASIS_POINT if turnover else np.nan,
@@ -122,10 +172,17 @@ def summarise(report: pd.DataFrame, settings: Settings, trials: int = 1) -> Summ
 
 
 def difference(report: pd.DataFrame, other: pd.DataFrame) -> Difference:
-    columns = ["net_return", "rank_ic", "neutral_ic"]
-    gap = report.set_index("month")[columns] - other.set_index("month").reindex(columns=columns)
-    net_return, rank_ic, neutral_ic = gap.to_numpy().T
-    return Difference(estimate(net_return, statistics.yearly_mean), estimate(rank_ic), estimate(neutral_ic))
+    def figures(rows: pd.DataFrame) -> pd.DataFrame:
+        active = rows["net_return"] - alternative_return(rows)[0] if "gross_return" in rows else np.nan
+        return (
+            rows.assign(active=active)
+            .set_index("month")
+            .reindex(columns=["net_return", "rank_ic", "neutral_ic", "active"])
+        )
+
+    net_return, rank_ic, neutral_ic, active = (figures(report) - figures(other)).to_numpy().T
+    yearly = statistics.yearly_mean
+    return Difference(estimate(net_return, yearly), estimate(rank_ic), estimate(neutral_ic), estimate(active, yearly))
 
 
 def against_baselines(report: pd.DataFrame, baselines: Mapping[str, pd.DataFrame]) -> dict[str, Difference]:

@@ -1,15 +1,22 @@
 """What limits the data behind a result."""
 
-from statistics import fmean
+from __future__ import annotations
 
-from gbm_pipeline.config import Settings
+from statistics import fmean
+from typing import TYPE_CHECKING, Any
+
+from gbm_pipeline.errors import some
 from gbm_pipeline.months import Month
+from gbm_pipeline.portfolio.survivorship import UniverseRecord
+from gbm_pipeline.sources.source import knows_traded_closes
 from gbm_pipeline.store.snapshot import Snapshot
 
+if TYPE_CHECKING:
+    from gbm_pipeline.results import Results
+
 SYNTHETIC = "Synthetic data: these results say nothing about real markets."
-# Real markets lose several names in a hundred each year.
-FEWEST_STOPS_A_NAME_YEAR = 0.002
 FULL_COVERAGE = 0.9
+JUMPS_SHOWN = 30
 
 
 def counts(snapshot: Snapshot, table: str, name: str, months: list[Month], otherwise: float = 0) -> list[float]:
@@ -17,36 +24,76 @@ def counts(snapshot: Snapshot, table: str, name: str, months: list[Month], other
     return [recorded[month].get(name, 0) for month in months if month in recorded] or [otherwise]
 
 
-def survivorship(snapshot: Snapshot, months: list[Month]) -> list[str]:
+def _entries(snapshot: Snapshot, table: str, name: str) -> list[Any]:
+    """Lists in every month's metadata, joined."""
+    return [entry for recorded in snapshot.metadata.get(table, {}).values() for entry in recorded.get(name, ())]
+
+
+def unexplained_jumps(snapshot: Snapshot, last: Month) -> list[tuple[str, str, float]]:
+    """The ticker, day and size of each split-sized move that is kept although nothing explains it. Newest first."""
+    jumps = [(ticker, day, move) for ticker, day, move in _entries(snapshot, "raw_prices", "jumps") if day[:7] <= last]
+    return sorted(jumps, key=lambda jump: jump[1], reverse=True)
+
+
+def survivorship(snapshot: Snapshot, universe: UniverseRecord) -> list[str]:
     findings = []
-    stops = sum(counts(snapshot, "monthly_returns", "stopped_names", months))
-    name_years = sum(counts(snapshot, "raw_prices", "names", months)) / 12
-    if stops < FEWEST_STOPS_A_NAME_YEAR * name_years:
-        stopped = f"only {stops:.0f} names stop" if stops > 1 else "one name stops" if stops else "no name stops"
-        findings.append(f"Survivors only: {stopped} trading in {len(months)} months, so the backtest flatters.")
-    if unpriced := sum(counts(snapshot, "listings", "members_without_prices", months)):
-        share = unpriced / sum(counts(snapshot, "listings", "members", months))
-        findings.append(f"{share:.1%} of the members, month by month, have no prices and could not be scored.")
+    if universe.survivors:
+        findings.append(f"Survivors only: {universe.survivors}, so the backtest flatters.")
+    elif universe.may_be_hindsight:
+        findings.append("No membership table says who was in the universe when, so the list may hold hindsight.")
+    if universe.unpriced_share:
+        findings.append(
+            f"{universe.unpriced_share:.1%} of the members, month by month, have no prices and could not be scored."
+        )
     if "sectors" in snapshot.source["provides"] and not snapshot.source["synthetic"]:
         findings.append("Sectors are known only as of today, so the labels and features that use them hold hindsight.")
     return findings
 
 
-def data_limits(snapshot: Snapshot, settings: Settings, months: list[Month]) -> list[str]:
+def data_limits(results: Results) -> list[str]:
+    snapshot, settings, months = results.snapshot, results.settings, results.scored_months
+    provides = snapshot.source["provides"]
     limits = [SYNTHETIC] if snapshot.source["synthetic"] else []
-    limits += survivorship(snapshot, months) + snapshot.source["notes"]
+    limits += survivorship(snapshot, results.universe) + snapshot.source["notes"]
     coverage = fmean(counts(snapshot, "factor_panel", "fundamentals_coverage", months))
-    if "filings" in snapshot.source["provides"] and coverage < FULL_COVERAGE:
+    if "filings" in provides and coverage < FULL_COVERAGE:
         limits.append(f"Fundamentals are missing for {1 - coverage:.0%} of the scored rows.")
+    if receipts := set(_entries(snapshot, "fundamentals", "receipts")):
+        limits.append(
+            f"Market cap is left out where it is many times the filed public float: {some(receipts, 10)}. "
+            "For a depositary receipt, give its ratio as data.shares_per_receipt.TICKER."
+        )
     if false := sum(counts(snapshot, "raw_prices", "false_jumps", months)):
         limits.append(f"Price jumps that the day's volume contradicts were set aside: {false:.0f}.")
-    provides = snapshot.source["provides"]
+    limits += _jump_lines(results)
+    if settings.universe.min_price and not knows_traded_closes(provides):
+        limits.append(
+            "Past as-traded prices are unknown, so universe.min_price holds for the newest book but not in the "
+            "backtest. Add splits.csv, or a closeunadj column."
+        )
     if "volume" not in provides and settings.costs.impact:
         limits.append("Without volume, no liquidity limit applies and no impact cost is charged.")
     if f"macro:{settings.evaluation.risk_free}" not in provides and settings.portfolio.side == "long_only":
         limits.append("The source has no risk-free rate, so Sharpe and Sortino ratios take cash to earn nothing.")
     if empty := counts(snapshot, "holdings", "gross_exposure", months, otherwise=1).count(0):
         limits.append(f"The book held nothing in {empty} months: a gate was shut, or too few names could be neutral.")
+    if blind := [series for series in counts(snapshot, "holdings", "gates_without_data", months) if series]:
+        limits.append(f"In {len(blind)} months a gate did not apply, as {blind[-1]} had no current value.")
     if settings.evaluation.holdout and not settings.evaluation.reveal:
         limits.append(f"Results from {settings.evaluation.holdout} on are held out; evaluation.reveal shows them.")
     return limits
+
+
+def _jump_lines(results: Results) -> list[str]:
+    if not (jumps := unexplained_jumps(results.snapshot, results.last_judged)):
+        return []
+    jumps.sort(key=lambda jump: jump not in results.scored_jumps)
+    shown = [
+        f"{ticker} {move:+.0%} on {day}"
+        for ticker, day, move in jumps[: JUMPS_SHOWN if len(jumps) <= JUMPS_SHOWN else 5]
+    ]
+    more = f" and {len(jumps) - len(shown):,} more, on the report's Audit tab" * (len(jumps) > len(shown))
+    return [
+        f"Split-sized jumps that no split or trading explains count as returns: {', '.join(shown)}{more}. "
+        "If one is a split, add it to splits.csv."
+    ]

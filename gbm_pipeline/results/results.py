@@ -10,19 +10,24 @@ import numpy as np
 import pandas as pd
 
 from gbm_pipeline import months
+from gbm_pipeline.arrays import month_numbers
 from gbm_pipeline.config import Settings
 from gbm_pipeline.config.loading import validate
-from gbm_pipeline.errors import GbmError, NotFoundError, unknown
+from gbm_pipeline.errors import GbmError, NotFoundError, some, unknown
 from gbm_pipeline.months import Month
 from gbm_pipeline.portfolio.backtest import backtest
 from gbm_pipeline.portfolio.breakdown import ic_by_period, ic_by_segment
 from gbm_pipeline.portfolio.columns import DECAY_MONTHS
+from gbm_pipeline.portfolio.leaks import alarms, feature_ics
 from gbm_pipeline.portfolio.market import PANEL_COLUMNS, RETURN_COLUMNS, Market
 from gbm_pipeline.portfolio.signal import spreads_and_decay
 from gbm_pipeline.portfolio.statistics import estimate
 from gbm_pipeline.portfolio.summary import Difference, Summary, against_baselines, factor_regression, summarise
-from gbm_pipeline.portfolio.verdict import Verdict, judge
-from gbm_pipeline.results.limits import data_limits
+from gbm_pipeline.portfolio.survivorship import UniverseRecord
+from gbm_pipeline.portfolio.verdict import Fault, Verdict, judge, voided
+from gbm_pipeline.results.audit import standing_failures
+from gbm_pipeline.results.limits import data_limits, unexplained_jumps
+from gbm_pipeline.results.universe import universe_record
 from gbm_pipeline.sources.french import read_factors
 from gbm_pipeline.store import parquet
 from gbm_pipeline.store.record import count_trials
@@ -142,7 +147,52 @@ class Results:
         return dict(self._differences(self.model(model)))
 
     def verdict(self, model: str | None = None) -> Verdict:
-        return judge(self.summary(model), self.differences(model))
+        if faults := self.faults(model):
+            return voided(faults)
+        return judge(self.summary(model), self.differences(model), self.universe)
+
+    def faults(self, model: str | None = None) -> list[Fault]:
+        """What voids the model's figures: a feature that knows the future, or a failed audit."""
+        faults = []
+        if self.alarms:
+            names = some({name for name, _ in self.alarms})
+            advice = "No honest feature does that. Check that its dates are when the values became known."
+            faults.append(Fault(f"{names} seems to know the future", (*(how for _, how in self.alarms), advice)))
+        for failed in standing_failures(self.snapshot, self.model(model)):
+            faults.append(Fault(f"the audit's {failed.test.lower()} test failed", (failed.summary, *failed.details)))
+        return faults
+
+    @cached_property
+    def feature_ics(self) -> pd.DataFrame:
+        """The rows of `feature_ic`, short of a hidden hold-out."""
+        first, last = self.scored_months[0], self.last_judged
+        if "feature_ic" in self.snapshot.columns:
+            return self.table("feature_ic", None, first, last)
+        tables = (self.table(name, None, first, last) for name in ("normalised_panel", "monthly_returns"))
+        return feature_ics(next(tables), next(tables), list(self.snapshot.factors))
+
+    @cached_property
+    def alarms(self) -> list[tuple[str, str]]:
+        return list(alarms(self.feature_ics))
+
+    @cached_property
+    def _scored_rows(self) -> pd.DataFrame:
+        span = self.scored_months[0], self.scored_months[-1]
+        return self.table("oos_predictions", self.model(), *span, ["month", "ticker"], ["ticker"])
+
+    @cached_property
+    def universe(self) -> UniverseRecord:
+        scored, columns = self.scored_months, ["month", "ticker", "priced_at_close", "total_return"]
+        returns = self.table("monthly_returns", None, scored[0], scored[-1], columns, ["ticker"])
+        return universe_record(self.snapshot, scored, self._scored_rows, returns)
+
+    @cached_property
+    def scored_jumps(self) -> set[tuple[str, str, float]]:
+        """The unexplained jumps in a month for which the name was scored."""
+        jumps, rows = unexplained_jumps(self.snapshot, self.scored_months[-1]), self._scored_rows
+        rows = rows[rows["ticker"].isin({ticker for ticker, _, _ in jumps})]
+        earning = set(zip(rows["ticker"], month_numbers(rows["month"]) + 1, strict=True))
+        return {jump for jump in jumps if (jump[0], months.number(jump[1])) in earning}
 
     def decay(self, model: str | None = None) -> pd.DataFrame:
         """The mean rank IC of a score against the return of the single month that many months ahead."""
@@ -164,7 +214,7 @@ class Results:
 
     def limits(self) -> list[str]:
         """What limits the data, one sentence each."""
-        return data_limits(self.snapshot, self.settings, self.scored_months)
+        return data_limits(self)
 
     def _against_baselines(self, model: str) -> dict[str, Difference]:
         others = {name: rows for name, rows in self.baselines().items() if name != model}

@@ -18,6 +18,7 @@ from gbm_pipeline.models.catalogue import MODELS
 from gbm_pipeline.months import Month
 from gbm_pipeline.portfolio.ledger import ledger
 from gbm_pipeline.portfolio.market import Market
+from gbm_pipeline.portfolio.survivorship import UniverseRecord
 from gbm_pipeline.portfolio.weights import PLAIN_DECILES, target_weights
 from gbm_pipeline.preflight import check_needs
 from gbm_pipeline.results.results import Results
@@ -91,6 +92,15 @@ class Scenario(Results):
     @cached_property
     def market(self) -> Market:
         return self._stored.market
+
+    @cached_property
+    def universe(self) -> UniverseRecord:
+        """Of the whole run: fewer months do not make survivors of its names, nor the reverse."""
+        return self._stored.universe
+
+    @cached_property
+    def feature_ics(self) -> pd.DataFrame:
+        return self._stored.feature_ics
 
     def score_matrix(self, model: str | None = None) -> np.ndarray:
         judged = [self.first <= months.shift(month, 1) <= self.last for month in self.market.months]

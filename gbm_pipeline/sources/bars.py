@@ -10,12 +10,10 @@ import pandas as pd
 
 from gbm_pipeline.arrays import month_numbers
 from gbm_pipeline.sources.adjustments import is_possible, place_splits
+from gbm_pipeline.sources.jumps import clean_jumps, is_about
 
 BLOCK_ROWS = 500_000
 PIECE_ROWS = 10_000_000
-SPLIT_SIZED = 1.9
-USUAL_VOLUME_DAYS = 21
-UNDO_DAYS = 5
 MISSED_SPLIT_SIZE = 1.5
 
 
@@ -28,6 +26,8 @@ class Bars:
     """`ticker` holds category codes; the rest are `raw_prices` columns."""
     events: dict[str, tuple[np.ndarray, np.ndarray]]
     """For each kind of dirt, the month number and ticker code of each case."""
+    jumps: pd.DataFrame
+    """Columns: month, code, date, move. The unexplained jumps that are kept."""
 
 
 def ticker_blocks(prices: pd.DataFrame) -> Iterator[pd.DataFrame]:
@@ -81,8 +81,13 @@ def to_bars(prices: pd.DataFrame, splits: pd.DataFrame | None, sessions: np.ndar
     split_ratio, as_traded = (
         (1.0, np.nan) if splits is None else _apply_splits(splits, prices, keep, growth, close, unadjusted)
     )
-    false, unexplained = _judge_jumps(code, growth, volume, np.asarray(split_ratio) if unadjusted else None)
-    growth[false] = np.nan
+    if "traded_close" in prices:
+        quoted = prices["traded_close"].to_numpy(float)[keep]
+        as_traded = np.where(quoted > 0, quoted, as_traded)
+    jumps = clean_jumps(code, growth, volume, np.asarray(split_ratio) if unadjusted else None)
+    false, unexplained = jumps.false, jumps.unexplained
+    kept = sorted(set(unexplained) - set(false))
+    named = pd.DataFrame({"month": month[kept], "code": code[kept], "date": day[kept], "move": growth[kept] - 1})
     events |= {"false_jumps": (month[false], code[false]), "unexplained_jumps": (month[unexplained], code[unexplained])}
 
     order = np.argsort(month, kind="stable")
@@ -99,7 +104,7 @@ def to_bars(prices: pd.DataFrame, splits: pd.DataFrame | None, sessions: np.ndar
     rows = {
         name: v[order] if isinstance(v, np.ndarray) else np.broadcast_to(v, len(keep)) for name, v in columns.items()
     }
-    return Bars(month[order], rows, events)
+    return Bars(month[order], rows, events, named)
 
 
 def _apply_splits(
@@ -125,45 +130,11 @@ def _apply_splits(
             fall = adjusted[split.before] / adjusted[split.after]
             # Some vendors' close is as traded already: it falls by the ratio while the adjusted close does not.
             gap = vendor_close[split.before] / vendor_close[split.after] / fall
-            left_as_traded[split.ticker] = _is_about(gap, split.ratio)
-            missed = max(split.ratio, 1 / split.ratio) >= MISSED_SPLIT_SIZE and _is_about(fall, split.ratio)
+            left_as_traded[split.ticker] = is_about(gap, split.ratio)
+            missed = max(split.ratio, 1 / split.ratio) >= MISSED_SPLIT_SIZE and is_about(fall, split.ratio)
         if start < row < stop:
             split_ratio[row] *= split.ratio
             growth[row] *= split.ratio if missed else 1
         if not missed and not left_as_traded.get(split.ticker, unadjusted):
             as_traded[start:row] *= split.ratio
     return split_ratio, as_traded
-
-
-def _is_about(move: float, size: float) -> bool:
-    return bool(abs(np.log(move / size)) < abs(np.log(size)) / 4)
-
-
-def _judge_jumps(
-    code: np.ndarray, growth: np.ndarray, volume: np.ndarray, share_splits: np.ndarray | None
-) -> tuple[list[int], list[int]]:
-    """Rows of split-sized moves that the day's volume proves false, and of those that it does not bear out.
-
-    Size alone never condemns a move. A real one brings heavy trading; an unrecorded reverse split multiplies the
-    price while the shares traded collapse. A move that undoes a recent one shares its fate, so the two cancel.
-    `share_splits` holds the split ratios that `volume` is not adjusted for.
-    """
-    false: list[int] = []
-    unexplained: list[int] = []
-    previous = -UNDO_DAYS - 1
-    for row in np.flatnonzero((growth > SPLIT_SIZED) | (growth < 1 / SPLIT_SIZED)).tolist():
-        before = slice(max(row - USUAL_VOLUME_DAYS, 0), row)
-        since = 1 if share_splits is None else share_splits[row : before.start : -1].cumprod()[::-1]
-        usual = (volume[before] * since)[(code[before] == code[row]) & (volume[before] > 0)]
-        surge = volume[row] / np.median(usual) if len(usual) else np.nan
-        recent = row - previous <= UNDO_DAYS and code[previous] == code[row]
-        if recent and _is_about(growth[row], 1 / growth[previous]):
-            is_false, previous = false[-1:] == [previous], -UNDO_DAYS - 1
-        else:
-            is_false, previous = (growth[row] >= 3 and surge < 0.5) or (growth[row] >= 20 and surge < 3), row
-        if is_false:
-            false.append(row)
-        # An unrecorded forward split leaves the dollars traded as they were; a real crash multiplies them.
-        if not surge * min(growth[row], 1) >= 2:
-            unexplained.append(row)
-    return false, unexplained

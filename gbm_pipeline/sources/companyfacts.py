@@ -15,7 +15,7 @@ import msgspec
 import pyarrow as pa
 
 from gbm_pipeline.errors import GbmError
-from gbm_pipeline.fundamentals.tags import COVER_SHARES, UNITS
+from gbm_pipeline.fundamentals.tags import COVER_TAGS, UNITS
 
 MAX_COMPANY_BYTES = 500_000_000
 MAX_TOTAL_BYTES = 100_000_000_000
@@ -63,7 +63,7 @@ class Company(msgspec.Struct):
 
 def facts_by_tag(company: Company) -> Iterator[tuple[str, list[Fact]]]:
     for tag, unit in UNITS.items():
-        concepts = company.facts and (company.facts.dei if tag == COVER_SHARES else company.facts.us_gaap)
+        concepts = company.facts and (company.facts.dei if tag in COVER_TAGS else company.facts.us_gaap)
         if concept := getattr(concepts, tag, None):
             yield tag, concept.units.get(unit, [])
 

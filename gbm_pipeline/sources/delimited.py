@@ -1,6 +1,7 @@
 """A text table: its separator, the header among any title rows, and its columns as text."""
 
 import csv
+import io
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -26,10 +27,14 @@ STARTS_AS_NUMBER = re.compile(r"[-+$]?\d[\d.,:/ -]*($|[T+])")
 
 
 class DelimitedFile:
-    def __init__(self, path: Path, known: Sequence[str]) -> None:
-        """The header is the row near the top that has the most of the `known` column names."""
-        self.path = path
-        with self._explained(), path.open(encoding="utf-8-sig") as file:
+    def __init__(self, path: Path, known: Sequence[str], content: bytes | None = None) -> None:
+        """The header is the row near the top that has the most of the `known` column names.
+
+        `content` stands in for the file's own, where that is no text.
+        """
+        self.path, self.content = path, content
+        binary = path.open("rb") if content is None else io.BytesIO(content)
+        with self._explained(), io.TextIOWrapper(binary, encoding="utf-8-sig") as file:
             lines = list(islice(iter(lambda: file.readline(MAX_LINE_CHARACTERS), ""), HEAD_LINES))
         if any(len(line) == MAX_LINE_CHARACTERS for line in lines):
             raise GbmError(f"{path} has a line longer than the limit of {MAX_LINE_CHARACTERS:,} characters")
@@ -109,7 +114,7 @@ class DelimitedFile:
     def _read(self, names: list[str], wanted: list[str], mend: Callable[..., str] | None = None) -> pa.Table:
         """On one thread if uneven rows are to be handed back to Python."""
         return pyarrow.csv.read_csv(
-            self.path,
+            self.path if self.content is None else pa.BufferReader(self.content),
             pyarrow.csv.ReadOptions(
                 column_names=names,
                 skip_rows=self._last_lines[self.first_row - 1],

@@ -11,17 +11,17 @@ import pyarrow as pa
 
 from gbm_pipeline import months
 from gbm_pipeline.config.data import Data
-from gbm_pipeline.errors import GbmError
-from gbm_pipeline.months import Month
-from gbm_pipeline.sessions import month_ends, sessions
+from gbm_pipeline.errors import GbmError, some
+from gbm_pipeline.sessions import month_ends, require_calendar
 from gbm_pipeline.sources import reference
+from gbm_pipeline.sources.adjustments import is_possible
 from gbm_pipeline.sources.companyfacts import SCHEMA, absent_companies, read_companyfacts
-from gbm_pipeline.sources.macro import DAILY_GAP_DAYS, read_macro
+from gbm_pipeline.sources.macro import read_macro
+from gbm_pipeline.sources.parts import SYNTHETIC_MARKER, find_part, passed_over
 from gbm_pipeline.sources.prices import Prices, load_prices
-from gbm_pipeline.sources.source import SYNTHETIC_MARKER, Profile, find_part
-
-SAMPLE_ROWS = 200_000
-FEWEST_TO_JUDGE = 40
+from gbm_pipeline.sources.quotes import QUOTE_DAYS, doubt_about_quote
+from gbm_pipeline.sources.source import Profile
+from gbm_pipeline.sources.trading_days import SAMPLE_ROWS, check_trading_days
 
 
 class SourceFolder:
@@ -85,7 +85,8 @@ class SourceFolder:
             pd.Timestamp(end(day, where=priced, initial=day[priced.argmax()])) for end in (np.min, np.max)
         )
         first, last = months.of(oldest), months.of(newest)
-        self._check_trading_days(first, last)
+        require_calendar(first, min(last, months.newest_finished()), self.data.exchange)
+        check_trading_days(day[:SAMPLE_ROWS][priced[:SAMPLE_ROWS]], self.data.exchange, self.path)
         if newest < month_ends(last, last, self.data.exchange)[0]:
             last = months.shift(last, -1)
         if min(last, months.newest_finished()) < first:
@@ -96,49 +97,44 @@ class SourceFolder:
             notes.append("The companyfacts are not used: no securities.csv with a cik column links them to tickers.")
         if facts and (absent := absent_companies(facts, self._ciks())):
             notes.append(f"No companyfacts for {len(absent):,} of the {len(self._ciks()):,} CIKs in securities.")
+        if unread := passed_over(self.path):
+            notes.append(f"Not read, for their name or format: {some(unread)}.")
         _ = self.aliases, self.unfetched  # Read for their errors.
         has = {
             "volume": "volume" in prices and (prices["volume"] > 0).any(),
             "high and low": "high" in prices and "low" in prices,
             "splits": self.splits is not None,
+            "traded closes": "traded_close" in prices,
             "filings": facts is not None,
             "sectors": securities is not None and securities["sector"].notna().any(),
             "membership": self.membership is not None,
             **{f"macro:{series}": True for series in ([] if self.macro is None else self.macro["series"].unique())},
         }
         synthetic = (self.path / SYNTHETIC_MARKER).exists()
-        return Profile(first, last, sorted(name for name in has if has[name]), synthetic, self.quotes(), notes)
+        quotes, doubts = self.quotes()
+        return Profile(first, last, sorted(name for name in has if has[name]), synthetic, quotes, notes, doubts)
 
-    def quotes(self) -> dict[str, tuple[str, float]]:
-        ticker, day, close = (
-            self.prices["ticker"].array,
-            self.prices["date"].to_numpy(),
-            self.prices["close"].to_numpy(),
-        )
+    def quotes(self) -> tuple[dict[str, tuple[str, float]], dict[str, str]]:
+        """Each ticker's newest date and close, and the doubts about those that fail their check."""
+        ticker, day = self.prices["ticker"].array, self.prices["date"].to_numpy()
+        close, adjusted = (self.prices[name].to_numpy() for name in ("close", "adj_close"))
+        traded = self.prices.get("traded_close", self.prices["close"]).to_numpy()
+        volume = self.prices["volume"].to_numpy() if "volume" in self.prices else np.broadcast_to(np.nan, len(day))
+        splits_of = {} if self.splits is None else dict(list(self.splits.groupby("ticker")))
         edges = np.searchsorted(ticker.codes, np.arange(len(ticker.categories) + 1, dtype=ticker.codes.dtype))
-        quotes = {}
+        today, quotes, doubts = np.datetime64(months.today()), {}, {}
         for name, (start, stop) in zip(ticker.categories, pairwise(edges), strict=True):
-            for row in start + np.flatnonzero(np.isfinite(close[start:stop]) & (close[start:stop] > 0))[-1:]:
-                quotes[name] = (str(day[row])[:10], float(close[row]))
-        return quotes
-
-    def _check_trading_days(self, first: Month, last: Month) -> None:
-        """Weekly bars, or dates a day early, would give numbers that look right."""
-        sample = self.prices["date"].to_numpy()[:SAMPLE_ROWS].astype("datetime64[D]")
-        if len(sample) < FEWEST_TO_JUDGE:
-            return
-        if np.median(np.diff(sample).astype(int)) > DAILY_GAP_DAYS:
-            raise GbmError(f"the prices in {self.path} are not daily; export one row for each trading day")
-        # Day 0 was a Thursday.
-        seen, usual = (
-            np.bincount((days.view(np.int64) + 3) % 7, minlength=7) / len(days)
-            for days in (sample, sessions(first, last, self.data.exchange))
-        )
-        if (seen - usual).max() > 0.1 and (usual - seen).max() > 0.1:
-            raise GbmError(
-                f"the dates in {self.path} fall on the wrong weekdays for {self.data.exchange}, as after a change of "
-                "time zone; write each price's trading day, or set data.exchange"
-            )
+            own = slice(start, stop)
+            is_quoted = is_possible(close[own], adjusted[own]) & (traded[own] > 0) & (day[own] <= today)
+            if not len(rows := start + np.flatnonzero(is_quoted)[-QUOTE_DAYS:]):
+                continue
+            quotes[name] = (str(day[rows[-1]])[:10], float(traded[rows[-1]]))
+            ratios = np.ones(len(rows) + 1)
+            if name in splits_of:
+                np.multiply.at(ratios, np.searchsorted(day[rows], splits_of[name]["date"]), splits_of[name]["ratio"])
+            if doubt := doubt_about_quote(day[rows], traded[rows], adjusted[rows], volume[rows], ratios[:-1]):
+                doubts[name] = doubt
+        return quotes, doubts
 
     def _ciks(self) -> set[int]:
         return set() if self.securities is None else set(self.securities["cik"].dropna().astype(int))

@@ -7,13 +7,28 @@ from functools import lru_cache
 
 # Compared without case, spaces or punctuation. The standard name wins, then the earliest here.
 SYNONYMS = {
-    "ticker": ("symbol", "tickersymbol", "stocksymbol", "tickers", "symbols", "tic", "code", "stock", "instrument"),
+    "ticker": (
+        "symbol",
+        "tickersymbol",
+        "stocksymbol",
+        "tickers",
+        "symbols",
+        "tic",
+        "code",
+        "stock",
+        "instrument",
+        "financialinstrument",
+    ),
     "date": (
         *("observationdate", "tradedate", "tradingdate", "pricedate", "datadate", "periodstartdate", "asofdate"),
         *("exdate", "executiondate", "splitdate", "dates", "datetime", "timestamp", "time"),
     ),
     "close": ("closelast", "closeprice", "closingprice", "pxlast", "last", "lastprice", "price"),
     "adj_close": ("adjustedclose", "closeadj", "closeadjusted", "adjustedcloseprice", "adjcloseprice", "adjusted"),
+    "traded_close": (
+        *("closeunadj", "closeunadjusted", "unadjclose", "unadjustedclose", "rawclose", "closeraw"),
+        *("astradedclose", "unadjustedprice", "unadjprice", "priceunadj"),
+    ),
     "volume": ("vol", "pxvolume", "totalvolume", "sharevolume", "adjvolume"),
     "high": ("highprice", "pxhigh"),
     "low": ("lowprice", "pxlow"),
@@ -27,8 +42,7 @@ SYNONYMS = {
     "former_ticker": ("oldticker", "formersymbol", "oldsymbol", "previousticker"),
     "realtime_start": ("realtimestartdate", "vintagedate"),
     "realtime_end": ("realtimeenddate",),
-    "shares": ("quantity", "qty"),
-    "side": ("direction", "longshort", "longorshort", "ls", "positionside", "positiontype", "buysell"),
+    "shares": ("quantity", "qty", "qtyquantity", "sharesheld", "units", "position", "pos"),
 }
 
 

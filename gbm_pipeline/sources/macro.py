@@ -11,25 +11,21 @@ from gbm_pipeline.config.data import Data
 from gbm_pipeline.errors import GbmError
 from gbm_pipeline.sources.cells import holds_numbers
 from gbm_pipeline.sources.headings import locate
-from gbm_pipeline.sources.source import TABLE_SUFFIXES
+from gbm_pipeline.sources.parts import COPY_MARK, is_table
 from gbm_pipeline.sources.tabular import dates, numbers, read_table, refuse_blanks, refuse_conflicts
+from gbm_pipeline.sources.trading_days import DAILY_GAP_DAYS
 
-DAILY_GAP_DAYS = 4
 VINTAGE_COLUMN = re.compile(r"(.+)_((?:19|20)\d{6})")
 
 
 def read_macro(path: Path, data: Data) -> pd.DataFrame:
     """Columns: series, date, value, published. A value counts from the trading day after `published`."""
-    files = [file for file in sorted(path.glob("[!.]*")) if _is_table(file)] if path.is_dir() else [path]
+    files = [file for file in sorted(path.iterdir()) if is_table(file)] if path.is_dir() else [path]
     frames = [frame for file in files for frame in _read_file(file, data)]
     if not frames:
         raise GbmError(f"{path} holds no CSV file with a series; add one as FRED exports it, or remove the folder")
     observations = refuse_conflicts(pd.concat(frames), ["series", "date", "published"], path)
     return observations.sort_values(["series", "published", "date"], ignore_index=True)
-
-
-def _is_table(file: Path) -> bool:
-    return file.suffix.lower() in TABLE_SUFFIXES and not file.name.lower().startswith("readme")
 
 
 def _read_file(path: Path, data: Data) -> Iterator[pd.DataFrame]:
@@ -41,7 +37,7 @@ def _read_file(path: Path, data: Data) -> Iterator[pd.DataFrame]:
     if not (columns := [name for name in with_digits if name not in periods.values()]):
         raise GbmError(f"{path} holds no value of a series; download it again or remove it")
     for column in columns:
-        series, published = (path.stem if column == "value" else column).upper(), vintages
+        series, published = (COPY_MARK.sub("", path.stem) if column == "value" else column).upper(), vintages
         if match := VINTAGE_COLUMN.fullmatch(series):
             series, published = match[1], dates(pd.Series(match[2], table.index, name=column), path)
         frame = pd.DataFrame({"series": series, "date": observed, "value": numbers(table[column], path)})

@@ -15,7 +15,7 @@ from gbm_pipeline.sources.headings import bare, locate
 from gbm_pipeline.sources.tabular import TableFile, dates, find_columns, numbers, open_table, read_columns, tickers
 from gbm_pipeline.tickers import canonical
 
-VALUES = ("close", "adj_close", "volume", "high", "low")
+VALUES = ("close", "adj_close", "volume", "high", "low", "traded_close")
 FIELDS = (*VALUES, "split", "dividends")
 CLOSES = {"close", "adj_close"}
 UNNAMED = ("", "index", "unnamed0")
@@ -29,7 +29,10 @@ FILE_NAME_WORDS = re.compile(
 
 
 def read_price_file(path: Path, data: Data | None) -> pd.DataFrame | None:
-    """Columns: ticker, date and whichever `FIELDS` the file has, in the file's order. None for an empty file."""
+    """Columns: ticker, date and whichever `FIELDS` the file has, in the file's order. None for an empty file.
+
+    `attrs["skipped"]` names the columns of a wide file that were not taken for tickers.
+    """
     file = open_table(path, ["ticker", "date", *FIELDS])
     if isinstance(file, DelimitedFile):
         _join_header_rows(file)
@@ -37,6 +40,10 @@ def read_price_file(path: Path, data: Data | None) -> pd.DataFrame | None:
         return None
     _name_date_column(file)
     found = locate(["ticker", "open", *FIELDS], file.headings)
+    if "traded_close" in found and "close" not in found:
+        file.headings[found.pop("traded_close")[0]] = "close"
+        frame = _read_long(file, data)
+        return frame.assign(traded_close=frame["close"])
     if CLOSES & set(found) or {"ticker", "symbol"} & set(map(bare, file.headings)):
         return _read_long(file, data)
     pairs = {position: pair for position, name in enumerate(file.headings) if (pair := _field_and_ticker(name))}
@@ -47,7 +54,9 @@ def read_price_file(path: Path, data: Data | None) -> pd.DataFrame | None:
         # OPEN and LOW are tickers too, but a table that is mostly such names has lost its close.
         if len(found) > max(len(others) / 2, 1) or len(names) <= len(others) * TICKERS_IN_WIDE:
             find_columns(file, ["close"])
-        pairs = {position: ("close", name) for position, name in names.items()}
+        frame = _read_wide(file, {position: ("close", name) for position, name in names.items()}, data)
+        frame.attrs["skipped"] = [name for at, name in others.items() if at not in names]
+        return frame
     return _read_wide(file, pairs, data)
 
 
@@ -142,8 +151,9 @@ def _field_and_ticker(heading: str) -> tuple[str, str] | None:
 
 
 def _may_be_ticker(heading: str) -> bool:
-    is_short = re.fullmatch(r"[A-Z]{1,5}([-.][A-Z]{1,3})?", canonical(heading)) is not None
-    return bare(heading) != "volume" and (is_short or heading == heading.upper())
+    """Short, in capitals, or with a digit or an exchange's suffix. A longer word may be a remark or a total."""
+    is_symbol = re.fullmatch(r"[A-Z]{1,5}|[\w&^=.-]*(\d[\w.-]*|[-.][A-Z]{1,3})", canonical(heading)) is not None
+    return bare(heading) != "volume" and (is_symbol or heading == heading.upper())
 
 
 def ticker_in_name(path: Path) -> str:

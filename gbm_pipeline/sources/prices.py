@@ -1,7 +1,7 @@
 """Price files to one long frame, with the splits they list and a line for each thing that had to be assumed."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,17 +11,22 @@ import pandas as pd
 from pandas.api.types import union_categoricals
 
 from gbm_pipeline.config.data import Data
-from gbm_pipeline.errors import GbmError
-from gbm_pipeline.sources.adjustments import adjusted_for_splits, close_before_dividends, refuse_inverted
+from gbm_pipeline.errors import GbmError, some
+from gbm_pipeline.sources.adjustments import (
+    adjusted_for_splits,
+    close_before_dividends,
+    matched_to_jumps,
+    refuse_inverted,
+    splits_from_traded_closes,
+)
+from gbm_pipeline.sources.parts import is_incidental, is_table
 from gbm_pipeline.sources.price_layouts import VALUES, read_price_file
 from gbm_pipeline.sources.reference import checked_splits
-from gbm_pipeline.sources.source import TABLE_SUFFIXES
 from gbm_pipeline.sources.tabular import MAX_FILE_BYTES, refuse_blanks
 
 MAX_FILES = 200_000
 YEARS = (1900, 2099)
 SAME_SPLIT_WITHIN = pd.Timedelta(days=7)
-NAMES_SHOWN = 5
 NOTES = {
     "no_adjusted": "No adjusted close for {}: returns leave out dividends, unless the close includes them.",
     "no_splits": "No adjusted close or list of splits for {}: the close is taken to be adjusted for splits, and "
@@ -31,7 +36,8 @@ NOTES = {
     "no_volume": "No volume for {}, unlike other tickers, so they cannot pass universe.min_dollar_volume.",
     "spread": "Prices of {} come from several files, which are taken to be adjusted to the same day.",
     "empty": "No prices in {}, as after a failed download.",
-    "unread": "Not read, being neither CSV nor Parquet: {}.",
+    "unread": "Not read, being no CSV, Parquet or workbook: {}.",
+    "skipped": "Columns of prices that were not taken for tickers: {}. Write a ticker in capitals.",
 }
 
 
@@ -62,6 +68,7 @@ def load_prices(path: Path, data: Data | None = None, listed_splits: pd.DataFram
         if frame is None or not (_has(frame, "close") or _has(frame, "adj_close")):
             noted["empty"].add(file.name)
             continue
+        noted["skipped"].update(frame.attrs.get("skipped", ()))
         names = _drop_unused_tickers(frame, file, noted)
         for name in names:
             files_of[name].append(file)
@@ -71,6 +78,8 @@ def load_prices(path: Path, data: Data | None = None, listed_splits: pd.DataFram
         if "split" in frame:
             events = frame.loc[frame["split"].notna() & (frame["split"] != 0) & (frame["split"] != 1)]
             own_splits.append(checked_splits(events.rename(columns={"split": "ratio"}), file))
+        elif listed_splits is None and _has(frame, "traded_close") and not frame["traded_close"].equals(frame["close"]):
+            own_splits.append(checked_splits(splits_from_traded_closes(frame), file))
         frames.append({name: frame[name].array for name in ("ticker", "date", *VALUES) if name in frame})
         del frame
     if not frames:
@@ -83,12 +92,13 @@ def load_prices(path: Path, data: Data | None = None, listed_splits: pd.DataFram
     rows = pd.DataFrame(frames[0], copy=False) if len(frames) == 1 else _in_order(_stacked(frames), files_of)
     if splits is not None:
         refuse_inverted(rows, splits)
+        splits = matched_to_jumps(rows, splits)
         if noted["no_adjusted"]:
             rows["adj_close"] = adjusted_for_splits(rows, splits, noted["no_adjusted"])
     if listed_splits is not None:
         noted["no_splits"].clear()
     noted["no_adjusted"] -= noted["no_splits"]
-    notes = [note.format(_some(noted[kind])) for kind, note in NOTES.items() if noted[kind]]
+    notes = [note.format(some(noted[kind])) for kind, note in NOTES.items() if noted[kind]]
     return Prices(rows, splits if all_known else None, notes)
 
 
@@ -97,10 +107,9 @@ def _price_files(path: Path, noted: dict[str, set[str]]) -> list[Path]:
         return [path]
     files = []
     for file in path.rglob("*"):
-        hidden = any(part.startswith((".", "_", "~$")) for part in file.relative_to(path).parts)
-        if hidden or file.is_dir() or file.name.lower().startswith(("readme", "license", "thumbs.db", "desktop.ini")):
+        if file.is_dir() or any(is_incidental(Path(part)) for part in file.relative_to(path).parts):
             continue
-        if file.suffix.lower() not in TABLE_SUFFIXES:
+        if not is_table(file):
             noted["unread"].add(file.name)
             continue
         files.append(file)
@@ -209,8 +218,3 @@ def _all_splits(listed: pd.DataFrame | None, own: list[pd.DataFrame]) -> pd.Data
     pairs = found.reset_index().merge(listed, on="ticker")
     twice = pairs.loc[(pairs["date_x"] - pairs["date_y"]).abs() <= SAME_SPLIT_WITHIN, "index"]
     return pd.concat([listed, found.drop(twice)], ignore_index=True)
-
-
-def _some(names: Collection[str]) -> str:
-    more = f" and {len(names) - NAMES_SHOWN:,} more" if len(names) > NAMES_SHOWN else ""
-    return ", ".join(sorted(names)[:NAMES_SHOWN]) + more

@@ -94,6 +94,6 @@ def _tickers(column: pd.Series, path: Path) -> pd.Series:
 
 
 def _text(column: pd.Series) -> pd.Series:
-    text = column.astype(str).str.normalize("NFKC").str.replace(r"\s+", " ", regex=True).str.strip()
+    text = column.astype(str).str.normalize("NFKC").str.replace(r"[\s\x00-\x1f\x7f-\x9f]+", " ", regex=True).str.strip()
     text = text.str.replace(r'^"([^"]*)"$', r"\1", regex=True)
     return text.mask(text.str.lower().isin(MISSING))

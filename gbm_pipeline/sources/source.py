@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -11,16 +12,11 @@ from gbm_pipeline import months
 from gbm_pipeline.config import Settings
 from gbm_pipeline.errors import GbmError
 from gbm_pipeline.months import Month
+from gbm_pipeline.sources.parts import PARTS, find_part, passed_over
 from gbm_pipeline.store.files import digest, digest_of, read_record, write_record
 
 if TYPE_CHECKING:
     from gbm_pipeline.sources.folder import SourceFolder
-
-PARTS = ("prices", "splits", "securities", "membership", "aliases", "unfetched", "companyfacts", "macro")
-SYNTHETIC_MARKER = "SYNTHETIC.txt"
-TABLE_SUFFIXES = (".parquet", ".csv", ".tsv", ".txt")
-# Passing over these would silently switch factors off.
-UNREAD_SUFFIXES = (".xlsx", ".xls", ".ods", ".json", ".feather", ".zip", ".csv.gz", ".csv.zip", ".csv.csv", ".csv.txt")
 
 
 @dataclass(frozen=True)
@@ -31,16 +27,22 @@ class Profile:
     last: Month
     """The last month whose final trading day has prices."""
     provides: list[str]
-    """Which of volume, high and low, splits, filings, sectors, membership and `macro:SERIES` it has."""
+    """Which of volume, high and low, splits, traded closes, filings, sectors, membership and `macro:SERIES` it has."""
     synthetic: bool = False
     quotes: dict[str, tuple[str, float]] = field(default_factory=dict)
     """Each ticker's newest date and close. Used only to turn dollars into shares."""
     notes: list[str] = field(default_factory=list)
     """One line for each thing that had to be assumed, or left out, to read the files."""
+    doubts: dict[str, str] = field(default_factory=dict)
+    """For each ticker whose newest close must not size an order, the reason."""
 
     @property
     def macro_series(self) -> list[str]:
         return [name.removeprefix("macro:") for name in self.provides if name.startswith("macro:")]
+
+
+def knows_traded_closes(provides: Collection[str]) -> bool:
+    return "splits" in provides or "traded closes" in provides
 
 
 def file_signature(path: Path) -> list[tuple[str, int, int, int]]:
@@ -51,20 +53,6 @@ def file_signature(path: Path) -> list[tuple[str, int, int, int]]:
     except FileNotFoundError as error:
         raise GbmError(f"{error.filename} does not exist") from None
     return [(name, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for name, stat in found]
-
-
-def find_part(folder: Path, part: str) -> Path | None:
-    """The file or folder that holds `part`, in any letter case."""
-    named = {path: path.name.lower().removeprefix(part) for path in folder.iterdir()}
-    named = {path: suffix for path, suffix in named.items() if path.name.lower().startswith(part)}
-    readable = ("", ".zip") if part == "companyfacts" else ("", *TABLE_SUFFIXES)
-    found = [path for path, suffix in named.items() if suffix in readable]
-    if not found and (packed := [path for path, suffix in named.items() if suffix in UNREAD_SUFFIXES]):
-        wanted = "put it in a companyfacts/ folder" if part == "companyfacts" else f"save it as {part}.csv"
-        raise GbmError(f"{packed[0]} is in a format that is not read; unpack it or {wanted}")
-    if len(found) > 1:
-        raise GbmError(f"{folder} holds both {' and '.join(sorted(path.name for path in found))}; keep one")
-    return found[0] if found else None
 
 
 class Source:
@@ -127,7 +115,8 @@ class Source:
 
     @cached_property
     def _profile_basis(self) -> str:
-        return digest_of([self.signature(*PARTS), self.settings.data, _reader_code()])
+        others = passed_over(self.path) if self.settings.source not in ("demo", "live") else []
+        return digest_of([self.signature(*PARTS), others, self.settings.data, _reader_code()])
 
 
 class DemoSource(Source):
@@ -160,7 +149,8 @@ class DemoSource(Source):
 
     def keep_profile(self) -> None:
         if not self.profile.quotes:
-            self.profile = replace(self.profile, quotes=self.folder.quotes())
+            quotes, doubts = self.folder.quotes()
+            self.profile = replace(self.profile, quotes=quotes, doubts=doubts)
         super().keep_profile()
 
 

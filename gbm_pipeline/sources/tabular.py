@@ -13,6 +13,8 @@ from gbm_pipeline.errors import GbmError
 from gbm_pipeline.sources.cells import Spelling, dates, numbers, shown_date_order, shown_decimal, tickers
 from gbm_pipeline.sources.delimited import DelimitedFile
 from gbm_pipeline.sources.headings import locate, snake_case
+from gbm_pipeline.sources.parts import WORKBOOK_SUFFIXES
+from gbm_pipeline.sources.workbooks import workbook_as_csv
 
 __all__ = ["dates", "numbers", "read_table", "tickers"]
 
@@ -85,6 +87,8 @@ def open_table(path: Path, known: Sequence[str]) -> TableFile:
             )
         if path.stat().st_size > MAX_FILE_BYTES:
             raise GbmError(f"{path} is larger than the limit of {MAX_FILE_BYTES:,} bytes; leave some of it out")
+        if path.suffix.lower() in WORKBOOK_SUFFIXES:
+            return DelimitedFile(path, known, workbook_as_csv(path, known))
         return ParquetFile(path) if path.suffix.lower() == ".parquet" else DelimitedFile(path, known)
 
 
@@ -140,6 +144,7 @@ def _spelling(file: TableFile, data: Data | None) -> Spelling:
     if isinstance(file, ParquetFile):
         return Spelling(decimal or ".", order, data is not None)
     cells = [cell for row in file.head[file.first_row :] for cell in row[:HEADINGS_SHOWN]]
+    decimal = decimal if file.content is None else "."
     mark = shown_decimal(cells) or decimal or ("." if file.separator == "," else None)
     return Spelling(mark, shown_date_order(cells) or order, data is not None)
 

@@ -37,6 +37,8 @@ def check_prices(month: Month, counts: Mapping[str, Any], checks: Checks) -> Non
     bad, rows = counts["impossible_rows"], counts["impossible_rows"] + counts["price_rows"]
     _at_most("possible_prices", month, bad, rows, checks.max_bad_prices, "prices are impossible", "max_bad_prices")
     what = f"names priced at one of the last {COVERAGE_MONTHS} month ends have no price at this one"
+    if not names:
+        what += " (none has, so data.exchange may name the wrong calendar)"
     _at_most("price_coverage", month, lost, expected, 1 - checks.min_price_coverage, what, "min_price_coverage")
     what = "names did not move on any of the month's last five days"
     _at_most("moving_prices", month, counts["stale_names"], names, checks.max_stale_names, what, "max_stale_names")

@@ -14,13 +14,16 @@ from gbm_pipeline.factors.normalise import normalise
 from gbm_pipeline.factors.panel import History, month_panel
 from gbm_pipeline.factors.registry import RISK_INPUTS
 from gbm_pipeline.fundamentals.point_in_time import point_in_time
+from gbm_pipeline.fundamentals.receipts import exceeds_public_float
 from gbm_pipeline.fundamentals.tags import VALUE_FIELDS
 from gbm_pipeline.graph.features import panel_factors
 from gbm_pipeline.months import Month
+from gbm_pipeline.portfolio.leaks import feature_ics
 from gbm_pipeline.sources.custom import read_feature_table, values_known_before
 from gbm_pipeline.steps.checks import check_fundamentals
 from gbm_pipeline.steps.context import Partition, StepContext, by_month, chunks
 from gbm_pipeline.steps.prices import CHUNK_MONTHS, load_daily
+from gbm_pipeline.tickers import canonical
 
 BATCH_COMPANIES = 1000
 """Facts are laid out wide, a tag to a column, so this bounds the memory."""
@@ -58,7 +61,12 @@ def fundamentals(context: StepContext, wanted: Sequence[Month]) -> Iterator[Part
 
     companies = sorted(ticker_ciks(listings).items())
     batches = [dict(companies[at : at + BATCH_COMPANIES]) for at in range(0, len(companies) or 1, BATCH_COMPANIES)]
-    values = pd.concat(map(values_of, batches))
+    values = pd.concat(map(values_of, batches), ignore_index=True)
+    given = {canonical(ticker): count for ticker, count in context.settings.data.shares_per_receipt.items()}
+    returns = context.read("monthly_returns", wanted, ["month", "ticker", "price_return", "close"])
+    values["is_receipt"] = exceeds_public_float(values, facts, dict(companies), returns) & ~values["ticker"].isin(given)
+    per_receipt = values["ticker"].map(given).astype(float).fillna(1).mask(values["is_receipt"])
+    values[["shares", "shares_year_ago"]] = values[["shares", "shares_year_ago"]].div(per_receipt, axis=0)
 
     covered: set[str] = set()
     span = [before, *wanted]
@@ -66,7 +74,10 @@ def fundamentals(context: StepContext, wanted: Sequence[Month]) -> Iterator[Part
         expected, covered = covered.intersection(trading["ticker"].to_pylist()), set(rows["ticker"].to_pylist())
         if month != before:
             check_fundamentals(month, len(expected - covered), len(expected), context.settings.checks)
-            yield Partition(month, rows, {"companies_lost": len(expected - covered)})
+            receipts = rows["ticker"].filter(rows["is_receipt"]).to_pylist()
+            yield Partition(
+                month, rows, {"companies_lost": len(expected - covered)} | ({"receipts": receipts} if receipts else {})
+            )
 
 
 def custom_values(context: StepContext, wanted: Sequence[Month]) -> Iterator[Partition]:
@@ -126,3 +137,11 @@ def normalised_panel(context: StepContext, wanted: Sequence[Month]) -> Iterator[
         for month in chunk:
             rows = {name: values[rows_of.get(months.number(month), slice(0))] for name, values in columns.items()}
             yield Partition(month, rows | {f.name: normalise(rows[f.name]) for f in factors if f.ranked})
+
+
+def feature_ic(context: StepContext, wanted: Sequence[Month]) -> Iterator[Partition]:
+    names = [factor.name for factor in panel_factors(context.scope)]
+    for chunk in chunks(wanted, CHUNK_MONTHS):
+        panel = context.read("normalised_panel", chunk, ["month", "ticker", *names], categories=["ticker"])
+        returns = context.read("monthly_returns", chunk, ["month", "ticker", "total_return"], categories=["ticker"])
+        yield from (Partition(*pair) for pair in by_month(feature_ics(panel, returns, names), chunk))

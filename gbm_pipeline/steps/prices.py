@@ -12,7 +12,7 @@ import pyarrow as pa
 from gbm_pipeline import months
 from gbm_pipeline.arrays import month_numbers, month_slices
 from gbm_pipeline.factors.daily import Daily
-from gbm_pipeline.factors.realised import STOPPED_AFTER_DAYS, month_returns
+from gbm_pipeline.factors.realised import month_returns
 from gbm_pipeline.months import Month
 from gbm_pipeline.sources.bars import Bars, ticker_blocks, to_bars
 from gbm_pipeline.steps.checks import COVERAGE_MONTHS, check_prices
@@ -20,6 +20,7 @@ from gbm_pipeline.steps.context import Partition, StepContext, chunks
 
 CHUNK_MONTHS = 96
 NAMES_SHOWN = 8
+LAST_DAYS = 5
 
 
 def raw_prices(context: StepContext, wanted: Sequence[Month]) -> Iterator[Partition]:
@@ -43,7 +44,8 @@ def raw_prices(context: StepContext, wanted: Sequence[Month]) -> Iterator[Partit
     for month in wanted:
         rows = rows_in(month)
         closing, expected = priced_at_close(month, rows), np.unique(np.concatenate(recent))
-        last_days = rows["date"] >= context.sessions(month, month)[-STOPPED_AFTER_DAYS]
+        open_days = context.sessions(month, month)
+        last_days = rows["date"] >= open_days[-LAST_DAYS:].min(initial=context.month_ends(month, month)[0])
         moved = rows["ticker"][last_days & (rows["total_return"] != 0)]
         counts = {
             "price_rows": len(rows["ticker"]),
@@ -53,7 +55,8 @@ def raw_prices(context: StepContext, wanted: Sequence[Month]) -> Iterator[Partit
             "stale_names": int(np.count_nonzero(~np.isin(closing, moved))),
             **_dirt(blocks, month, tickers),
         }
-        check_prices(month, counts, context.settings.checks)
+        if len(open_days):
+            check_prices(month, counts, context.settings.checks)
         recent.append(closing)
         yield Partition(month, {**rows, "ticker": names.take(rows["ticker"])}, counts)
 
@@ -65,6 +68,9 @@ def _dirt(blocks: list[Bars], month: Month, tickers: pd.Index) -> dict[str, Any]
     }
     jumped = np.unique(cases["unexplained_jumps"])
     counts: dict[str, Any] = {kind: len(codes) for kind, codes in cases.items()} | {"jump_names": len(jumped)}
+    kept = [row for block in blocks for row in block.jumps[block.jumps["month"] == months.number(month)].itertuples()]
+    if kept:
+        counts["jumps"] = [[tickers[row.code], f"{row.date:%Y-%m-%d}", round(row.move, 4)] for row in kept]
     return counts | ({"jump_tickers": ", ".join(tickers[jumped[:NAMES_SHOWN]])} if len(jumped) else {})
 
 
@@ -80,11 +86,10 @@ def monthly_returns(context: StepContext, wanted: Sequence[Month]) -> Iterator[P
     failed_in, failed_tickers = month_numbers(failed["month"]), failed["ticker"].to_numpy()
 
     def earned(daily: Daily, month: Month) -> Partition:
-        start, stop = np.searchsorted(month_numbers(daily.days), [months.number(month), months.number(month) + 1])
         unfetched = np.zeros(len(daily.tickers), bool)
         if len(failed):
             unfetched = daily.tickers.isin(failed_tickers[failed_in == months.number(month)])
-        rows = month_returns(daily, slice(start, stop), unfetched, context.settings.universe.delisting_return)
+        rows = month_returns(daily, month, unfetched, context.settings.universe)
         return Partition(month, rows, {"stopped_names": int(rows["stopped"].sum())})
 
     for chunk in chunks(wanted, CHUNK_MONTHS):

@@ -8,7 +8,16 @@ from gbm_pipeline.store.files import digest_of
 from gbm_pipeline.store.snapshot import Snapshot
 
 FOLDER = "published"
-PINNED = ("holdings", "oos_predictions", "shap_values", "normalised_panel", "factor_panel", "fundamentals", "listings")
+PINNED = (
+    "holdings",
+    "floored_holdings",
+    "oos_predictions",
+    "shap_values",
+    "normalised_panel",
+    "factor_panel",
+    "fundamentals",
+    "listings",
+)
 
 
 def _folder(snapshot: Snapshot) -> str:
@@ -26,6 +35,8 @@ def put_on_record(snapshot: Snapshot) -> None:
             table: {model: {month: files[month]} for model, files in snapshot.tables[table].items() if month in files}
             for table in PINNED
         }
+        # A table without the month leaves no trace, so that adding a table puts no book on record again.
+        tables = {table: files for table, files in tables.items() if any(files.values()) or table != "floored_holdings"}
         content, folder = digest_of(tables), f"{_folder(snapshot)}/{month}"
         earlier = [path.stem for path in (snapshot.root / folder).glob("*.json")]
         if not any(name.endswith(content) for name in earlier):

@@ -9,7 +9,7 @@ from gbm_pipeline.apps.api import schemas
 from gbm_pipeline.apps.api.schemas import Page, Problem
 from gbm_pipeline.apps.latest import Served
 from gbm_pipeline.errors import NotFoundError
-from gbm_pipeline.results import Results, forecasts, stocks
+from gbm_pipeline.results import Results, cautions, forecasts, stocks
 from gbm_pipeline.results import picks as book
 
 LARGEST_PAGE = 5000
@@ -78,10 +78,15 @@ def score_history(results: Newest, paging: Paged, ticker: Ticker, model: Model =
     return paging.of(stocks.history(results.cached(stocks.ranked_scores, results.model(model)), ticker), results, model)
 
 
-@router.get("/picks", response_model=Page[schemas.Pick])
+@router.get("/picks", response_model=schemas.Picks)
 def picks(results: Newest, paging: Paged, model: Model = None, month: Month = None) -> Any:
     """One month's target weights, longs first."""
-    return paging.of(results.cached(book.picks, model, month), results, model)
+    chosen = book.scored_month(results, month)
+    return paging.of(results.cached(book.picks, model, month), results, model) | {
+        "months_old": cautions.months_old(chosen),
+        "timing": cautions.timing(chosen),
+        "warnings": results.cached(cautions.about_book, model, chosen),
+    }
 
 
 @router.get("/explanations/{ticker:path}", response_model=schemas.Explanation)

@@ -66,9 +66,15 @@ class Pick(Shape):
     name: Text
     sector: Text
     side: Literal["long", "short"]
-    weight: float = Field(description="Share of capital, to trade at the next close.")
+    weight: float = Field(description="Share of capital, to trade at the following month's first close.")
     score: float
     reasons: str
+
+
+class Picks(Page[Pick]):
+    months_old: int = Field(description="Months that have ended since this book's. Only at 0 is it one to trade.")
+    timing: str = Field(description="When the book was made and when it is to be traded, in words.")
+    warnings: list[str] = Field(description="What to know before trading it.")
 
 
 class Contribution(Shape):
@@ -155,7 +161,9 @@ class Performance(Answer):
     gross: Returns
     net: Returns
     turnover: Number
-    active: Estimate
+    active: Estimate = Field(description="Yearly net return over the alternative.")
+    beta: Number
+    alternative: str = Field(description="What the book is compared with.")
     deflated_sharpe: Number
     trials: int
     break_even_bps: Number

@@ -57,7 +57,7 @@ def _trading_figures(results: Results, model: str, report: pd.DataFrame) -> Card
                 dollars(summary.capacity),
                 "impact is switched off" if math.isnan(summary.capacity) else "where impact eats the profit",
             ),
-            Card("Delisted while held", f"{summary.stopped_positions:,}", "positions that stopped trading"),
+            Card("Delisted while held", f"{summary.stopped_positions:,}", "positions written off"),
         ]
     )
 

@@ -13,7 +13,7 @@ BASELINE_COLOURS = (plots.ORANGE, plots.GREEN, plots.PINK, plots.GREY)
 def overview(results: Results, model: str) -> list[Block]:
     verdict = results.verdict(model)
     tone = "good" if verdict.skill and verdict.profitable else "mixed" if verdict.skill or verdict.profitable else "bad"
-    tone = tone if results.summary(model).months >= FEWEST_MONTHS else "plain"
+    tone = tone if results.summary(model).months >= FEWEST_MONTHS or results.faults(model) else "plain"
     headline = f"{verdict.headline[0].upper()}{verdict.headline[1:]}."
     return [
         Notice(headline, verdict.reasons, tone, f"Verdict on {model}"),
@@ -38,6 +38,8 @@ def _headline_figures(results: Results, model: str) -> Cards:
     gaps = {name: gap.net_return for name, gap in results.differences(model).items() if name != UNIVERSE}
     toughest = sorted(gaps, key=lambda name: gaps[name].value)[:1]
     tried = f"after {summary.trials} configuration{'s' * (summary.trials != 1)}"
+    can_tell = not (results.faults(model) or results.universe.flaw)
+    luck = (number(summary.deflated_sharpe, ".0%"), tried) if can_tell else (number(None), "this data cannot tell")
     return Cards(
         [
             estimate_card("Net return a year", summary.net.mean_return, "+.1%"),
@@ -45,7 +47,7 @@ def _headline_figures(results: Results, model: str) -> Cards:
             estimate_card("Rank IC", summary.signal.rank_ic, ".3f"),
             *(estimate_card(f"Lead over {name}", gaps[name], "+.1%") for name in toughest),
             Card("Worst drawdown", number(summary.net.max_drawdown, ".1%"), "peak to trough, net"),
-            Card("Chance it beats luck", number(summary.deflated_sharpe, ".0%"), tried),
+            Card("Chance it beats luck", *luck),
         ]
     )
 

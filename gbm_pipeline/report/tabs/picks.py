@@ -4,8 +4,8 @@ import pandas as pd
 
 from gbm_pipeline.report.blocks import Block, Notice, Pick, Picks
 from gbm_pipeline.report.waterfall import waterfall
-from gbm_pipeline.results import Results
-from gbm_pipeline.results.picks import NOT_FEATURES, picks, tie_warning
+from gbm_pipeline.results import Results, cautions
+from gbm_pipeline.results.picks import NOT_FEATURES, picks
 
 COLUMNS = ("ticker", "side", "weight", "score", "name", "sector")
 FORMATS = {"weight": "+.2%", "score": "+.4f"}
@@ -14,8 +14,11 @@ FORMATS = {"weight": "+.2%", "score": "+.4f"}
 def this_month(results: Results, model: str) -> list[Block]:
     month, book = results.scored_months[-1], picks(results, model)
     title = f"Target weights at the close of {month}"
+    warnings = cautions.about_book(results, model, month)
+    tone = "caution" if warnings or cautions.months_old(month) else "plain"
+    notice = Notice("", [cautions.timing(month), *warnings], tone, "Before you trade", wide=True)
     if book.empty:
-        return [Notice(title, ["The book holds nothing this month."], wide=True)]
+        return [notice, Notice(title, ["The book holds nothing this month."], wide=True)]
     shown = [name for name in COLUMNS if book[name].fillna("").ne("").any()]
     shap = results.table("shap_values", model, month, month).set_index("ticker", drop=False).loc[book["ticker"]]
     features = shap.drop(columns=NOT_FEATURES)
@@ -25,8 +28,7 @@ def this_month(results: Results, model: str) -> list[Block]:
         cells = ["" if pd.isna(v) else format(v, FORMATS.get(name, "")) for name, v in zip(shown, values, strict=True)]
         rows.append(Pick(cells, list(values), waterfall(f"Why {cells[0]}", base_value, names, steps)))
     sides = " and ".join(f"{count:,} {side}" for side, count in book["side"].value_counts().sort_index().items())
-    reading = f"{sides}, to trade at the next close. Choose a row to see what made its score, or a heading to sort."
-    reading = " ".join(filter(None, [tie_warning(results, model, month), reading]))
+    reading = f"{sides}. Choose a row to see what made its score, or a heading to sort."
     text_columns = [at for at, name in enumerate(shown) if name not in FORMATS]
     file_name = f"picks-{model}-{month}{'-synthetic' * results.synthetic}.csv"
-    return [Picks(title, reading, [name.capitalize() for name in shown], rows, text_columns, file_name)]
+    return [notice, Picks(title, reading, [name.capitalize() for name in shown], rows, text_columns, file_name)]

@@ -7,6 +7,7 @@ from gbm_pipeline.report.blocks import Block, Chart, Notice, Table
 from gbm_pipeline.report.tabs.overview import limits
 from gbm_pipeline.results import Results
 from gbm_pipeline.results.audit import stored_audit
+from gbm_pipeline.results.limits import unexplained_jumps
 
 COUNTS = {
     ("raw_prices", "price_rows"): "Daily price rows kept",
@@ -16,7 +17,7 @@ COUNTS = {
     ("raw_prices", "false_jumps"): "False price jumps set aside",
     ("raw_prices", "unexplained_jumps"): "Split-sized jumps left unexplained",
     ("raw_prices", "stale_names"): "Names whose price never moved",
-    ("monthly_returns", "stopped_names"): "Names that stopped trading",
+    ("monthly_returns", "stopped_names"): "Names written off",
     ("edgar_facts", "filings"): "Filings read",
     ("listings", "members_without_prices"): "Members without prices",
     ("factor_panel", "not_members"): "Left out: not a member",
@@ -47,6 +48,7 @@ def quality(results: Results, model: str) -> list[Block]:
             ["", "Newest month", "All scored months"],
             rows,
         ),
+        *_jumps(results),
         Chart(
             "coverage",
             "Coverage",
@@ -59,6 +61,18 @@ def quality(results: Results, model: str) -> list[Block]:
             ),
         ),
     ]
+
+
+def _jumps(results: Results) -> list[Block]:
+    jumps = unexplained_jumps(results.snapshot, results.last_judged)
+    rows = [
+        [ticker, day, f"{move:+.0%}", "yes" if (ticker, day, move) in results.scored_jumps else ""]
+        for ticker, day, move in jumps
+    ]
+    reading = "They count as returns. If one is a split, add it to splits.csv."
+    return [Table("Jumps that nothing explains", reading, ["Ticker", "Day", "Move", "Scored"], rows, (0, 1, 3))] * bool(
+        rows
+    )
 
 
 def _recorded(results: Results, table: str) -> pd.DataFrame:

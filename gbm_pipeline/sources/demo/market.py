@@ -12,7 +12,7 @@ import pandas as pd
 from gbm_pipeline import months
 from gbm_pipeline.arrays import centred_rank, month_numbers, month_slices
 from gbm_pipeline.config.data import Demo
-from gbm_pipeline.sessions import sessions
+from gbm_pipeline.sessions import require_calendar, sessions
 
 SECTORS = ("Energy", "Materials", "Industrials", "Consumer", "Health Care", "Financials", "Technology", "Utilities")
 DRIFT = 0.008
@@ -43,7 +43,9 @@ class Market:
 
 def simulate(demo: Demo, exchange: str = "XNYS") -> Market:
     rng = np.random.default_rng([demo.seed, 0])
-    days = sessions(months.shift(demo.end, 1 - demo.months), demo.end, exchange)
+    first = months.shift(demo.end, 1 - demo.months)
+    require_calendar(first, demo.end, exchange)
+    days = sessions(first, demo.end, exchange)
     count = demo.stocks
     sector = rng.integers(len(SECTORS), size=count)
     beta = rng.normal(1, 0.2, count)

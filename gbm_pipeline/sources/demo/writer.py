@@ -13,7 +13,7 @@ from gbm_pipeline.config.data import Demo
 from gbm_pipeline.sources.demo.filings import company_facts
 from gbm_pipeline.sources.demo.market import SECTORS, Market, simulate
 from gbm_pipeline.sources.demo.quotes import quote
-from gbm_pipeline.sources.source import SYNTHETIC_MARKER
+from gbm_pipeline.sources.parts import SYNTHETIC_MARKER
 
 FIRST_CIK = 9_000_001
 STOCKS_A_ROW_GROUP = 100

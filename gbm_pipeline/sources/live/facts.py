@@ -4,7 +4,7 @@ from datetime import date, timedelta
 
 import msgspec
 
-from gbm_pipeline.fundamentals.tags import COVER_SHARES, UNITS
+from gbm_pipeline.fundamentals.tags import COVER_TAGS, UNITS
 from gbm_pipeline.sources.companyfacts import Company, Fact, facts_by_tag
 
 Facts = list[tuple[str, Fact]]
@@ -20,7 +20,7 @@ def encode(cik: int, facts: Facts) -> bytes:
     """In the SEC's layout, with only the tags that the pipeline reads."""
     taxonomies: dict[str, dict] = {"dei": {}, "us-gaap": {}}
     for tag, fact in facts:
-        concepts = taxonomies["dei" if tag == COVER_SHARES else "us-gaap"]
+        concepts = taxonomies["dei" if tag in COVER_TAGS else "us-gaap"]
         concepts.setdefault(tag, {"units": {UNITS[tag]: []}})["units"][UNITS[tag]].append(fact)
     return msgspec.json.encode({"cik": cik, "facts": taxonomies})
 

@@ -76,9 +76,10 @@ def update(settings: Settings, refresh: bool = False, progress: Progress | None 
         job = Job(settings, live, state, refresh, progress)
         spans = universe.settled_spans(job, universe.asked_spans(job), published)
         through, histories = update_prices(job, sorted(set(spans["ticker"])))
-        universe.write_spans(job, spans, {ticker: bars.index[0] for ticker, bars in histories.items()})
+        first_priced = {ticker: bars.index[0] for ticker, bars in histories.items()}
+        universe.write_spans(job, spans, first_priced)
         if live.filings:
-            update_filings(job, list(histories), through)
+            update_filings(job, first_priced, through)
         elif job.stored("securities.csv"):
             job.covered["filings"] = {}
             job.changes.add(f"Dropped from the stored months, {REBUILT}", "the SEC's filings and sectors")
@@ -116,6 +117,7 @@ def _switch(job: Job, through: Month) -> bool:
         lags=macro_lags(settings),
         gaps=job.gaps.lines(),
         quotes=job.quotes,
+        doubts=job.doubts,
     )
     lines = [f"Stored through {through}.", *job.changes.lines(None), *job.gaps.lines(None)]
     write_atomically(job.raw / "log.txt", "\n".join([*lines, ""]).encode())

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import msgspec
 import pandas as pd
 
+from gbm_pipeline.fundamentals.tags import PUBLIC_FLOAT
 from gbm_pipeline.months import Month
 from gbm_pipeline.sources.companyfacts import Company
 from gbm_pipeline.sources.live import facts
@@ -16,6 +17,13 @@ from gbm_pipeline.sources.live.sectors import sector_of
 from gbm_pipeline.sources.live.service import Failure, Service
 from gbm_pipeline.store.files import write_atomically
 
+ALL_FILE_XBRL = pd.Timestamp("2011-06-30")
+FIRST_FILING_WITHIN = pd.Timedelta(days=200)
+NEW_HOLDING_COMPANY = (
+    "Filings begin long after the prices, as under a new holding company; "
+    "give the earlier CIK too, as live.ciks.TICKER = [earlier, present]"
+)
+
 
 @dataclass
 class Security:
@@ -25,11 +33,11 @@ class Security:
     name: str = ""
 
 
-def update_filings(job: Job, tickers: Sequence[str], through: Month) -> None:
+def update_filings(job: Job, first_priced: Mapping[str, pd.Timestamp], through: Month) -> None:
     """Writes securities.csv and companyfacts/."""
     close = f"{job.close_of(through):%Y-%m-%d}"
     stored = _stored_securities(job)
-    securities = {ticker: stored.get(ticker, Security()) for ticker in tickers}
+    securities = {ticker: stored.get(ticker, Security()) for ticker in first_priced}
     with job.service("SEC", job.live.sec_rate) as service:
         sec = Sec(job, service, through)
         if job.refresh or job.stored_close != job.close_of(through) or securities.keys() - stored.keys():
@@ -48,6 +56,10 @@ def update_filings(job: Job, tickers: Sequence[str], through: Month) -> None:
             job.gaps.add("No filings, as the SEC lists no CIK for them (live.ciks can supply one)", ticker)
         elif not any(cik in failed or (job.output / "companyfacts" / file_name(cik)).exists() for cik in security.ciks):
             job.gaps.add("No fundamentals, as the SEC has no US-GAAP facts for them", ticker)
+        elif (since := _first_filed(job, security.ciks)) > max(
+            first_priced[ticker], ALL_FILE_XBRL
+        ) + FIRST_FILING_WITHIN:
+            job.gaps.add(NEW_HOLDING_COMPANY, f"{ticker} (from {since:%Y-%m})")
     job.require_coverage(len(failed), len(owners), "companies' filings", "min_fundamentals_kept")
     job.covered["filings"] = {str(cik): job.covered["filings"].get(str(cik), "") for cik in owners}
     rows = [
@@ -56,6 +68,12 @@ def update_filings(job: Job, tickers: Sequence[str], through: Month) -> None:
         for cik in [*map(str, security.ciks)] or [""]
     ]
     job.write_csv("securities.csv", pd.DataFrame(rows, columns=["ticker", "cik", "sector", "name"]))
+
+
+def _first_filed(job: Job, ciks: Sequence[int]) -> pd.Timestamp:
+    files = [path for cik in ciks if (path := job.output / "companyfacts" / file_name(cik)).exists()]
+    companies = (msgspec.json.decode(path.read_bytes(), type=Company) for path in files)
+    return pd.Timestamp(min((fact.filed for company in companies for _, fact in facts.flatten(company)), default=None))
 
 
 def _stored_securities(job: Job) -> dict[str, Security]:
@@ -116,7 +134,8 @@ def _update_facts(job: Job, service: Service, sec: Sec, owners: Mapping[int, str
         merged = _merge(job, cik, owners[cik], facts.flatten(sec.facts(cik)), close)
         if merged:
             write_atomically(job.output / "companyfacts" / file_name(cik), facts.encode(cik, merged))
-        covered[str(cik)] = close
+            # A company without facts is asked for again, from the beginning, in case the reply was only hollow.
+            covered[str(cik)] = close
 
     results = service.each(update_company, due)
     for cik in owners:
@@ -133,7 +152,10 @@ def _merge(job: Job, cik: int, ticker: str, payload: facts.Facts, close: str) ->
             raise Failure("the SEC no longer serves their facts; the stored ones were kept")
         return []
     overdue = [] if job.refresh else facts.overdue(stored, payload, since)
-    differences = facts.count_differences(stored + overdue, facts.filed_between(payload, "", since))
+    # Downloads from before the public float was read lack it altogether, which is no revision.
+    tags = {tag for tag, _ in stored}
+    past = [(tag, fact) for tag, fact in facts.filed_between(payload, "", since) if tag in tags or tag != PUBLIC_FLOAT]
+    differences = facts.count_differences(stored + overdue, past)
     if job.refresh:
         if differences:
             job.changes.add("Revised filings", f"{ticker} (facts: {differences:,})")

@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 
+from gbm_pipeline.errors import some
+
 NAMES_SHOWN = 25
 KEPT = "what is stored stands, and `gbm fetch --refresh` would revise it"
 REBUILT = "so months that were finished will change"
@@ -17,9 +19,4 @@ class Findings:
             self._names[statement] += names
 
     def lines(self, limit: int | None = NAMES_SHOWN) -> list[str]:
-        lines = []
-        for statement, names in self._names.items():
-            ordered = sorted(set(names))
-            more = len(ordered) - len(shown := ordered[:limit])
-            lines.append(f"{statement}: {', '.join(shown)}{f' and {more:,} more' if more else ''}.")
-        return lines
+        return [f"{statement}: {some(set(names), limit)}." for statement, names in self._names.items()]

@@ -11,7 +11,14 @@ import fredapi
 import pandas as pd
 
 from gbm_pipeline.sources.live.access import Access
-from gbm_pipeline.sources.live.service import Failure, NoAnswer, Service, Transient, check_status, redirected
+from gbm_pipeline.sources.live.service import (
+    Failure,
+    Service,
+    Transient,
+    check_status,
+    connection_failure,
+    redirected,
+)
 from gbm_pipeline.store.files import digest
 
 REQUESTS_A_SECOND = 1.9
@@ -56,8 +63,8 @@ class Fred(fredapi.Fred):
 
     def _page(self, url: str) -> ElementTree.Element:
         self._service.take_turn()
-        if (reply := self._get(url)) is None:
-            raise NoAnswer
+        if isinstance(reply := self._get(url), Failure):
+            raise reply
         self._service.answered = True
         status, content = reply
         try:
@@ -73,7 +80,7 @@ class Fred(fredapi.Fred):
         self._keep_reply(f"fred/{series}-{root.tag}-{digest(content)[:8]}.xml", content)
         return root
 
-    def _get(self, url: str) -> tuple[int, bytes] | None:
+    def _get(self, url: str) -> tuple[int, bytes] | Failure:
         """The only place that sees the key. No exception leaves it, since they hold the URL; urllib logs nothing."""
         key = quote(self._access.fred_api_key, safe="")
         try:
@@ -83,6 +90,6 @@ class Fred(fredapi.Fred):
                 reply = error
             with reply:
                 status, content = reply.status, reply.read()
-        except (OSError, ValueError, http.client.HTTPException):
-            return None
+        except (OSError, ValueError, http.client.HTTPException) as error:
+            return connection_failure(error)
         return status, content if status == 200 else content.replace(key.encode(), b"(the key)")

@@ -9,14 +9,14 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
+from gbm_pipeline.sources.adjustments import jump_of_split
+from gbm_pipeline.sources.jumps import clean_jumps
 from gbm_pipeline.sources.live.service import Failure
 
 PRICES = ["close", "high", "low"]
 ROUNDING = 1e-3
 """Relative differences below this are Yahoo's rounding."""
 SMALLEST_SPLIT = 0.005
-CLEAR_SPLIT = np.log(1.45)
-"""From this size, a fall by a split's ratio on its day is no market move."""
 
 
 @dataclass(frozen=True)
@@ -33,17 +33,29 @@ def priced(bars: pd.DataFrame) -> pd.DataFrame:
 def as_traded(download: pd.DataFrame) -> Extended:
     """Undo the split adjustment. `split` becomes each day's ratio, 1 where there was none."""
     ratios = download["split"].where(np.isfinite(download["split"]) & (download["split"] > 0), 1.0)
-    growth = np.log(priced(download)["adj_close"]).diff().reindex(download.index)
-    size = np.log(ratios)
-    unapplied = (size.abs() > CLEAR_SPLIT) & ((growth + size).abs() < size.abs() / 4)
-    applied, forgotten = (_later_product(ratios.where(which, 1.0)) for which in (~unapplied, unapplied))
+    levels = priced(download)["adj_close"]
+    # Yahoo may have left a split out of all earlier prices, or of all but the last few.
+    left_out = pd.Series(1.0, download.index)
+    for day, ratio in ratios[ratios != 1].items():
+        if (row := jump_of_split(levels.to_numpy(), levels.index.searchsorted(day), ratio)) is not None:
+            left_out[levels.index[row]] *= ratio
+    forgotten = _later_product(left_out)
+    applied = _later_product(ratios) / forgotten
     bars = download.assign(
         **{name: download[name] * applied for name in PRICES},
         volume=download["volume"] / applied,
         adj_close=download["adj_close"] / forgotten,
         split=ratios,
     )
-    return Extended(bars, ["Applied a split that Yahoo lists but left out of its prices"] * bool(unapplied.any()))
+    return Extended(bars, ["Applied a split that Yahoo lists but left out of its prices"] * bool((left_out != 1).any()))
+
+
+def unexplained_jumps(bars: pd.DataFrame) -> pd.Series:
+    """The split-sized moves that neither a split nor the day's trading explains, by day."""
+    rows = priced(bars)
+    moves = rows["adj_close"] / rows["adj_close"].shift()
+    found = clean_jumps(np.zeros(len(rows)), moves.to_numpy(copy=True), *rows[["volume", "split"]].to_numpy().T)
+    return moves.iloc[found.standing] - 1
 
 
 def _later_product(ratios: pd.Series) -> pd.Series:

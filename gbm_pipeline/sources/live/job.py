@@ -38,6 +38,7 @@ class Job:
         self.gaps = Findings()
         self.covered = {part: dict(state.covered[part]) if state else {} for part in ("prices", "filings", "macro")}
         self.quotes = dict(state.quotes) if state else {}
+        self.doubts = dict(state.doubts) if state else {}
         self._progress = progress
         self.scratch = live_root(settings) / "unfinished"
         self.raw = live_root(settings) / "raw" / self._resume_or_begin()

@@ -6,18 +6,21 @@ from pathlib import Path
 import pandas as pd
 
 from gbm_pipeline import months
-from gbm_pipeline.factors.realised import STOPPED_AFTER_DAYS
 from gbm_pipeline.months import Month
+from gbm_pipeline.sessions import month_ends
 from gbm_pipeline.sources.live import history
 from gbm_pipeline.sources.live.findings import KEPT, REBUILT
 from gbm_pipeline.sources.live.job import Job
 from gbm_pipeline.sources.live.service import Failure, NotFound
 from gbm_pipeline.sources.live.universe import SYMBOL
 from gbm_pipeline.sources.live.yahoo import Yahoo
+from gbm_pipeline.sources.quotes import QUOTE_DAYS, doubt_about_quote
 from gbm_pipeline.store.files import write_atomically
 
 OVERLAP = pd.Timedelta(days=100)
 """Stored days that are downloaded again, to join on and to notice revisions."""
+JUST_SHORT = pd.Timedelta(days=5)
+"""Prices that end this near the close are more likely late than the last."""
 Histories = dict[str, pd.DataFrame]
 
 
@@ -37,8 +40,7 @@ def update_prices(job: Job, tickers: Sequence[str]) -> tuple[Month, Histories]:
             if isinstance(reply, Failure):
                 raise reply
             histories[ticker] = _merge(job, ticker, stored.get(ticker), reply, close)
-            day = _last_priced(reply)
-            job.quotes[ticker] = f"{day:%Y-%m-%d}", float(history.priced(reply)["close"].iloc[-1])
+            _keep_quote(job, ticker, reply)
             _confirm_whole(job, ticker, reply, close)
         except Failure as failure:
             failed[ticker] = failure
@@ -123,11 +125,34 @@ def _merge(
     for repair in (repair for step in steps for repair in step.repairs):
         job.changes.add(repair, ticker)
     merged = history.up_to(steps[-1].bars, close)
+    _report_oddities(job, ticker, merged, None if stored is None or job.refresh else stored.index[-1])
     if job.stored_close and ticker in job.covered["prices"]:
         added = merged.index if stored is None else merged.index[merged.index > stored.index[-1]]
         if len(added) and added[0] <= job.stored_close:
             job.changes.add(f"Prices arrived late, {REBUILT}", f"{ticker} (from {months.of(added[0])})")
     return merged
+
+
+def _report_oddities(job: Job, ticker: str, bars: pd.DataFrame, known_to: pd.Timestamp | None) -> None:
+    if bars.empty:
+        return
+    for day, move in history.unexplained_jumps(bars).items():
+        if known_to is None or day > known_to:
+            statement = "Split-sized jumps that nothing explains; `gbm fetch --refresh` once Yahoo has mended them"
+            job.changes.add(statement, f"{ticker} ({move:+.0%} on {day:%Y-%m-%d})")
+    ends = pd.DatetimeIndex(month_ends(months.of(bars.index[0]), months.of(bars.index[-1]), job.settings.data.exchange))
+    ends = ends[(ends > (known_to or bars.index[0])) & (ends < bars.index[-1])]
+    for day in ends.difference(history.priced(bars).index):
+        statement = "No price on a month's last day, so not scored in that month; `gbm fetch --refresh` asks again"
+        job.changes.add(statement, f"{ticker} ({day:%Y-%m-%d})")
+
+
+def _keep_quote(job: Job, ticker: str, reply: pd.DataFrame) -> None:
+    rows = history.priced(history.as_traded(reply).bars).tail(QUOTE_DAYS)
+    job.quotes[ticker] = f"{rows.index[-1]:%Y-%m-%d}", float(rows["close"].iloc[-1])
+    job.doubts.pop(ticker, None)
+    if doubt := doubt_about_quote(rows.index.to_numpy(), *rows[["close", "adj_close", "volume", "split"]].to_numpy().T):
+        job.doubts[ticker] = doubt
 
 
 def _report_refresh(job: Job, ticker: str, stored: pd.DataFrame, later: pd.DataFrame, revised: pd.Index) -> None:
@@ -142,8 +167,12 @@ def _report_refresh(job: Job, ticker: str, stored: pd.DataFrame, later: pd.DataF
 def _confirm_whole(job: Job, ticker: str, reply: pd.DataFrame, close: pd.Timestamp) -> None:
     """Prices that end early mean a stop only if Yahoo says that the last of them was the last trade."""
     last, covered = _last_priced(reply), job.covered["prices"]
+    earlier = history.priced(reply[:close]).index
+    if last > close and len(earlier) and earlier[-1] < close:
+        covered[ticker] = max(covered.get(ticker, ""), f"{earlier[-1]:%Y-%m-%d}")
+        raise Failure("the month's last bar is blank or absent")
     if last < close:
-        just_short = close - last <= pd.Timedelta(days=STOPPED_AFTER_DAYS)
+        just_short = close - last <= JUST_SHORT
         if just_short or reply.index[-1] > last or reply.attrs["last_trade"] > f"{last:%Y-%m-%d}":
             covered[ticker] = max(covered.get(ticker, ""), f"{last:%Y-%m-%d}")
             raise Failure("the last bars are blank or absent")

@@ -10,16 +10,16 @@ import msgspec
 import requests
 
 from gbm_pipeline.months import Month
-from gbm_pipeline.sources.companyfacts import MAX_COMPANY_BYTES, Company, Taxonomies
+from gbm_pipeline.sources.companyfacts import MAX_COMPANY_BYTES, Company
 from gbm_pipeline.sources.live.job import Job
 from gbm_pipeline.sources.live.service import (
     Failure,
-    NoAnswer,
     NotFound,
     Refused,
     Service,
     Transient,
     check_status,
+    connection_failure,
     redirected,
 )
 from gbm_pipeline.tickers import canonical
@@ -28,7 +28,11 @@ TICKERS = "https://www.sec.gov/files/company_tickers.json"
 SUBMISSIONS = "https://data.sec.gov/submissions/"
 FACTS = "https://data.sec.gov/api/xbrl/companyfacts/"
 BULK = "https://www.sec.gov/Archives/edgar/daily-index/xbrl/companyfacts.zip"
-THROTTLED = "the SEC is throttling this address; wait 10 minutes, since asking sooner prolongs it"
+CONTACT = "check that SEC_USER_AGENT holds your real name and e-mail"
+# The SEC shows its page on request rates to a User-Agent that it refuses, too.
+THROTTLED = (
+    f"the SEC is throttling or refusing this address; wait 10 minutes, since asking sooner prolongs it, and {CONTACT}"
+)
 
 
 class Listing(msgspec.Struct):
@@ -39,11 +43,6 @@ class Listing(msgspec.Struct):
 class Description(msgspec.Struct):
     name: str
     sic: str | None = None
-
-
-class CompanyReply(Company, kw_only=True):
-    facts: Taxonomies
-    """Required, or an empty reply would pass for a company without facts."""
 
 
 def file_name(cik: int) -> str:
@@ -80,7 +79,7 @@ class Sec:
         if self._bulk_read and not self._has_facts(cik):
             return Company(cik)
         try:
-            return self._json(FACTS + file_name(cik), name, CompanyReply)
+            return self._json(FACTS + file_name(cik), name, Company)
         except NotFound:
             return Company(cik)
 
@@ -130,9 +129,9 @@ class Sec:
                 self._service.answered = True
                 if reply.status_code == 429 or (reply.status_code == 403 and "Rate Threshold" in reply.text):
                     raise Refused(THROTTLED)
-                if reply.status_code == 403:
-                    raise Refused("HTTP 403; check that SEC_USER_AGENT holds your real name and e-mail")
+                if reply.status_code == 403 and not url.endswith(".zip"):  # The bulk zip alone may be shut.
+                    raise Refused(f"HTTP 403; {CONTACT}")
                 check_status(reply.status_code)
                 yield reply
-        except requests.RequestException:
-            raise NoAnswer from None
+        except requests.RequestException as error:
+            raise connection_failure(error) from None

@@ -45,6 +45,13 @@ class NoAnswer(Transient):
         super().__init__("no answer, or a reply cut short")
 
 
+def connection_failure(error: BaseException) -> Failure:
+    """Tells a certificate that cannot be trusted from silence. The error itself may hold a URL, and so a key."""
+    if re.search("certificate", str(getattr(error, "reason", error)), re.IGNORECASE):
+        return Refused("its certificate could not be verified; check the clock, and your proxy's or Python's CA files")
+    return NoAnswer()
+
+
 def check_status(status: int) -> None:
     if status != 200:
         kind = {404: NotFound, 429: Throttled}.get(status, Transient if status >= 500 else Failure)

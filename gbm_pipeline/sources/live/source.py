@@ -31,7 +31,8 @@ class LiveSource(Source):
     def profile(self) -> Profile:
         stored, latest = super().profile, self.state.quotes
         newer = {name: latest[name] for name, (day, _) in stored.quotes.items() if latest.get(name, [""])[0] >= day}
-        return replace(stored, quotes=stored.quotes | newer)
+        doubts = {name: (self.state if name in newer else stored).doubts.get(name) for name in stored.quotes}
+        return replace(stored, quotes=stored.quotes | newer, doubts={name: why for name, why in doubts.items() if why})
 
 
 class UnfetchedSource(Source):

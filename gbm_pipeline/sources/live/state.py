@@ -41,6 +41,8 @@ class State:
     """What is missing, in words."""
     quotes: dict[str, tuple[str, float]] = field(default_factory=dict)
     """Each ticker's newest date and close, past `through`. Kept out of the folder, so that no month goes stale."""
+    doubts: dict[str, str] = field(default_factory=dict)
+    """Why some of those must not size an order."""
 
     @classmethod
     def find(cls, settings: Settings) -> State | None:

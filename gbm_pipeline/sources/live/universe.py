@@ -14,7 +14,7 @@ from gbm_pipeline.sessions import month_ends
 from gbm_pipeline.sources.headings import SYNONYMS
 from gbm_pipeline.sources.live.findings import KEPT
 from gbm_pipeline.sources.live.job import Job
-from gbm_pipeline.sources.live.service import Failure, NoAnswer, check_status
+from gbm_pipeline.sources.live.service import Failure, NoAnswer, check_status, connection_failure
 from gbm_pipeline.sources.membership import members_on
 from gbm_pipeline.sources.reference import read_aliases, read_membership
 from gbm_pipeline.sources.tabular import read_table
@@ -78,8 +78,8 @@ def _membership_file(job: Job, where: str) -> Path:
                     if len(content) > MAX_FILE_BYTES:
                         raise Failure(f"larger than the limit of {MAX_FILE_BYTES:,} bytes")
                 return bytes(content)
-        except requests.RequestException:
-            raise NoAnswer from None
+        except requests.RequestException as error:
+            raise connection_failure(error) from None
 
     with job.service("Membership", 1) as service:
         content = service.call(download)

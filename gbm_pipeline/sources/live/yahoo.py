@@ -10,17 +10,17 @@ import curl_cffi
 import msgspec
 import pandas as pd
 import yfinance
-from yfinance.cache import get_tz_cache
+from yfinance.cache import get_cookie_cache, get_tz_cache
 from yfinance.exceptions import YFException, YFRateLimitError, YFTickerMissingError
 
 from gbm_pipeline.sources.live.service import (
     Failure,
-    NoAnswer,
     NotFound,
     Service,
     Throttled,
     Transient,
     check_status,
+    connection_failure,
     redirected,
 )
 
@@ -34,6 +34,7 @@ COLUMNS = {
 }
 # yfinance answers these by renewing its cookie, so it must see them.
 COOKIE_STATUSES = (401, 403)
+NO_BARS = "exist for startDate"
 
 
 class _Session(curl_cffi.Session):
@@ -44,13 +45,25 @@ class _Session(curl_cffi.Session):
         self.service = service
         self.yahoo_url = base_url
         self.last = threading.local()
+        self.hanging: set[str] = set()
 
     def request(self, method: Any, url: str, *args: Any, **kwargs: Any) -> Any:
+        # yfinance goes on without a cookie when this fails, but would wait for it again for every ticker.
+        if url in self.hanging:
+            raise TimeoutError
         self.service.take_turn()
-        reply = super().request(method, redirected(url, self.yahoo_url), *args, **kwargs)
+        try:
+            reply = super().request(method, redirected(url, self.yahoo_url), *args, **kwargs)
+        except curl_cffi.requests.exceptions.Timeout:
+            self.hanging.update([] if "/chart/" in url else [url])
+            raise
         self.service.answered = True
+        if url.endswith("/getcrumb") and (reply.status_code == 429 or reply.status_code >= 500):
+            raise YFRateLimitError  # Or yfinance would keep the error's text as its crumb.
         if "/chart/" in url:
             self.last.reply = reply
+            if reply.status_code == 400 and NO_BARS in reply.text:
+                raise NotFound("no prices in these years")
             # Left to yfinance, every failure would be asked for twice and called a possible delisting.
             if reply.status_code not in COOKIE_STATUSES:
                 check_status(reply.status_code)
@@ -62,6 +75,9 @@ def _set_up_yfinance() -> TemporaryDirectory[str]:
     """Once, as it cannot move an open cache. Its cookies stay out of the data directory and the user's own cache."""
     folder = TemporaryDirectory(prefix="gbm-yfinance-", ignore_cleanup_errors=True)
     yfinance.set_tz_cache_location(folder.name)
+    # Left to the first download, each thread would make a cache of its own, and all would create its table.
+    for store in (get_tz_cache(), get_cookie_cache()):
+        store.initialise()
     yfinance.config.debug.hide_exceptions = False
     logging.getLogger("yfinance").setLevel(logging.CRITICAL)  # Failures are reported once, by name.
     return folder
@@ -102,7 +118,7 @@ class Yahoo:
         if isinstance(error, YFRateLimitError):
             return Throttled("HTTP 429")
         if isinstance(error, curl_cffi.CurlError):
-            return NoAnswer()
+            return connection_failure(error)
         if reply is not None and reply.status_code in COOKIE_STATUSES:
             return Transient(f"HTTP {reply.status_code}")
         if isinstance(error, YFTickerMissingError):

@@ -1,0 +1,40 @@
+"""Companies that file their ordinary shares but trade as depositary receipts, each of which stands for several."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+
+from gbm_pipeline.arrays import month_numbers
+from gbm_pipeline.fundamentals.tags import FLOAT_MONTHS, PUBLIC_FLOAT
+
+IMPLAUSIBLE_CAP = (6, 300)
+"""Market cap over the public float. Below, insiders may hold the rest; above, the float was filed in thousands."""
+
+
+def exceeds_public_float(
+    values: pd.DataFrame, facts: pd.DataFrame, ciks: Mapping[str, Sequence[int]], returns: pd.DataFrame
+) -> np.ndarray:
+    """For each row of `values` (month, ticker, shares): whether close x shares is many times the filed public float.
+
+    `returns` holds rows of `monthly_returns`, by which the float is carried from its own day to the month's close.
+    """
+    owners = pd.DataFrame([(ticker, cik) for ticker, own in ciks.items() for cik in own], columns=["ticker", "cik"])
+    floats = facts.loc[(facts["tag"] == PUBLIC_FLOAT) & (facts["value"] > 0), ["cik", "month", "end", "value"]]
+    if floats.empty or values.empty:
+        return np.zeros(len(values), bool)
+    floats = _numbered(floats.merge(owners)).assign(dated=lambda rows: month_numbers(rows["end"]))
+    prices = _numbered(returns).set_index(["ticker", "month"])
+    levels = np.log1p(prices["price_return"].clip(-0.999)).groupby("ticker").cumsum()
+    rows = _numbered(values[["month", "ticker", "shares"]]).assign(row=np.arange(len(values))).sort_values("month")
+    rows = pd.merge_asof(rows, floats.sort_values(["month", "end"]), on="month", by="ticker").sort_values("row")
+    now, then = (
+        pd.MultiIndex.from_arrays([rows["ticker"], rows[name].fillna(0).astype(int)]) for name in ("month", "dated")
+    )
+    growth = np.exp(levels.reindex(now).to_numpy() - levels.reindex(then).to_numpy())
+    multiple = rows["shares"] * prices["close"].reindex(now).to_numpy() / (rows["value"] * growth)
+    return (multiple.between(*IMPLAUSIBLE_CAP) & (rows["month"] - rows["dated"] <= FLOAT_MONTHS)).to_numpy()
+
+
+def _numbered(frame: pd.DataFrame) -> pd.DataFrame:
+    return frame.assign(month=month_numbers(frame["month"])).astype({"ticker": str})

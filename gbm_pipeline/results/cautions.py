@@ -1,0 +1,59 @@
+"""What to know before trading a book: its age, and what casts doubt on it. Every front end shows these."""
+
+from contextlib import suppress
+
+from gbm_pipeline import months
+from gbm_pipeline.errors import GbmError
+from gbm_pipeline.months import Month
+from gbm_pipeline.portfolio.verdict import voided
+from gbm_pipeline.results.results import Results
+from gbm_pipeline.sources.source import open_source
+
+SMALLEST_SCORE_GAP = 1e-9
+
+
+def months_old(month: Month) -> int:
+    return max(months.number(months.newest_finished()) - months.number(month), 0)
+
+
+def timing(month: Month) -> str:
+    due, age = months.shift(month, 1), months_old(month)
+    if not age:
+        return f"This book is from the close of {month}, to trade at the first close of {due}."
+    return (
+        f"This book is {age} month{'s' * (age != 1)} old on {months.today()}: it is from the close of {month} and was "
+        f"for {due}, so it is not one to trade now."
+    )
+
+
+def about_book(results: Results, model: str | None, month: Month) -> list[str]:
+    lines = []
+    if faults := results.faults(model):
+        verdict = voided(faults)
+        lines.append(" ".join([f"These scores are {verdict.headline}.", *verdict.reasons]))
+    scores = results.table("oos_predictions", results.model(model), month, month, ["score"])["score"]
+    if scores.max() - scores.min() <= SMALLEST_SCORE_GAP:
+        lines.append(
+            f"Every name has the same score in {month}, so only earlier scores and a tie-break decide this book."
+        )
+    if blind := results.snapshot.metadata.get("holdings", {}).get(month, {}).get("gates_without_data"):
+        lines.append(
+            f"{blind} had no current value at the close of {month}, so its gate does not apply. Update the series."
+        )
+    return lines
+
+
+def outdated(results: Results) -> str | None:
+    """Why a run would give a newer book. Reads no prices."""
+    settings, newest, reach = results.settings, results.scored_months[-1], results.snapshot.source["last"]
+    if settings.source == "live":
+        reach = months.newest_finished()
+    elif settings.source != "demo":
+        with suppress(GbmError, OSError):  # The folder may be gone.
+            if (kept := open_source(settings).kept_profile()) is None:
+                return "The source or its reader has changed since this book was made; `gbm run` brings it up to date."
+            reach = kept.last
+    if (reach := min(reach, months.newest_finished())) <= newest:
+        return None
+    command = "gbm run --set end=none" if settings.end else "gbm run"
+    return f"The newest book is {newest}'s, but the source reaches {reach}; `{command}` makes that month's."
