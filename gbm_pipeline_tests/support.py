@@ -1,5 +1,6 @@
 """Helpers that the tests share."""
 
+import io
 import os
 import socket
 import subprocess
@@ -8,9 +9,11 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from typer.testing import CliRunner
 
 from gbm_pipeline import pipeline
 from gbm_pipeline.build import Build
+from gbm_pipeline.cli.app import app
 from gbm_pipeline.config.loading import validate
 from gbm_pipeline.graph.catalog import Catalog
 from gbm_pipeline.publish import take_snapshot
@@ -48,6 +51,30 @@ def gbm(*arguments, cwd=None, env=None, check=True):
     )
     assert not check or done.returncode == 0, done.stdout + done.stderr
     return done
+
+
+def invoke(*arguments):
+    """Run a command in this process."""
+    done = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+    assert done.exit_code == 0, done.output
+    return done
+
+
+def csv_of(*arguments):
+    return pd.read_csv(io.StringIO(invoke(*arguments, "--csv").stdout), keep_default_na=False, na_values=[""])
+
+
+def published(source, data_dir, **sections):
+    """Results that commands can read too, of ridge unless `models` says otherwise."""
+    results = build_quickly(settings_for(source, data_dir, **{"models": ["ridge"], **sections}))[0]
+    results.snapshot.save()
+    return results
+
+
+def edit_prices(source, change):
+    prices = pd.read_parquet(source / "prices.parquet")
+    prices["date"] = pd.to_datetime(prices["date"])
+    change(prices).to_parquet(source / "prices.parquet", index=False)
 
 
 def free_port():

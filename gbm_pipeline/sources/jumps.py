@@ -100,6 +100,8 @@ def _is_false(move: float, surge: float, is_traded: bool) -> bool:
 
 def _undoes(move: float, earlier: float, days: int, is_borne_out: bool) -> bool:
     """The longer ago the earlier jump, the more exactly this one must take it back."""
-    if days <= QUICK_UNDO_DAYS or (days <= UNDO_DAYS and not is_borne_out):
-        return is_about(move, 1 / earlier, 0.5) or (not is_borne_out and is_about(1 / earlier, move, 0.5))
-    return is_about(move, 1 / earlier, 0.1) and (days <= UNDO_DAYS or not is_borne_out or move > 1)
+    if days <= UNDO_DAYS and not is_borne_out:
+        return is_about(move, 1 / earlier, 0.5) or is_about(1 / earlier, move, 0.5)
+    if days <= QUICK_UNDO_DAYS:
+        return is_about(move, 1 / earlier)
+    return is_about(move, 1 / earlier, 0.1) and (move > 1 or not is_borne_out)

@@ -115,8 +115,9 @@ class Source:
 
     @cached_property
     def _profile_basis(self) -> str:
+        parts = self.signature(*PARTS)
         others = passed_over(self.path) if self.settings.source not in ("demo", "live") else []
-        return digest_of([self.signature(*PARTS), others, self.settings.data, _reader_code()])
+        return digest_of([parts, others, self.settings.data, _reader_code()])
 
 
 class DemoSource(Source):

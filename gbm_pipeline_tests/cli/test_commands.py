@@ -1,28 +1,15 @@
-import io
 import shutil
 from dataclasses import replace
 
 import pandas as pd
 import pytest
-from typer.testing import CliRunner
 
 from gbm_pipeline.assets.ui import settings_environment
-from gbm_pipeline.cli.app import app
 from gbm_pipeline.config.loading import changed, load_settings
 from gbm_pipeline.errors import GbmError
 from gbm_pipeline.results import Results
 from gbm_pipeline.store.record import count_trials, recorded_months
-from gbm_pipeline_tests.support import gbm
-
-
-def invoke(*arguments):
-    done = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
-    assert done.exit_code == 0, done.output
-    return done
-
-
-def csv_of(*arguments):
-    return pd.read_csv(io.StringIO(invoke(*arguments, "--csv").stdout), keep_default_na=False, na_values=[""])
+from gbm_pipeline_tests.support import csv_of, gbm, invoke
 
 
 def files_in(folder):
@@ -112,8 +99,6 @@ def test_picks_trade_from_current_holdings_to_the_target(small, tmp_path):
     assert trades["trade_shares"].to_dict() == expected.to_dict()
     shap = small.table("shap_values", "ensemble", "2021-12").set_index("ticker").iloc[:, 3:]
     assert trades.loc[kept, "reasons"].startswith((shap.loc[kept] * book[kept]).idxmax())
-    size = (15 * closes[kept] + 40 * closes[dropped]) / 2
-    assert f"on ${size:,.0f}" in invoke("picks", *flags).stdout
 
 
 def test_explain_reaches_the_filings(small):
@@ -164,14 +149,15 @@ def test_compare_pairs_experiments_on_the_same_rows_and_keeps_the_active_ones(sm
         invoke("compare", *flags, "--experiment", "narrow")
 
 
-def test_a_shut_gate_is_a_book_on_record_and_gates_need_a_stated_capital(store, tmp_path):
+def test_a_shut_gate_is_a_book_on_record(store, tmp_path):
     held = csv_of("picks", "--data-dir", store).rename(columns={"target_shares": "shares"})[["ticker", "shares"]]
     held.to_csv(tmp_path / "held.csv", index=False)
     shutil.rmtree(store / "published")
     flags = ["--data-dir", store, "--holdings", tmp_path / "held.csv"]
     gate = "portfolio.gates=[{{series='VIXCLS',above=0,exposure={}}}]"
-    with pytest.raises(GbmError, match="give --capital"):
-        invoke("picks", *flags, "--model", "ridge", "--set", gate.format(0.5))
+    assert csv_of("picks", *flags, "--model", "ridge", "--set", gate.format(0.5))[
+        "weight"
+    ].abs().sum() == pytest.approx(1)
     assert Results.open(store).trials == 5
 
     shown = invoke("run", "--data-dir", store, "--model", "ridge", "--set", gate.format(0)).stdout

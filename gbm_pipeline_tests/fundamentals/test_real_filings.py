@@ -1,5 +1,7 @@
 """Values read from the companies' own filings, in millions."""
 
+import gzip
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -112,3 +114,16 @@ def test_fourth_quarters_after_recasts(facts, ciks):
     assert not (panel["capital_expenditure"] < 0).any()
     gap, verdict = panel.loc[("PG", "2015-06-30"), ["operating_income_gap", "operating_income_check"]]
     assert (gap, verdict) == (pytest.approx(-0.07, abs=0.005), "restated")
+
+
+def test_a_real_banks_figures(tmp_path):
+    packed = SHARED / "formats" / "sec" / "bank_trimmed_CIK0000019617.json.gz"
+    (tmp_path / "CIK0000019617.json").write_bytes(gzip.decompress(packed.read_bytes()))
+    facts = read_companyfacts(tmp_path, {19617}).to_pandas(date_as_object=False)
+    # Without its totals, revenue must come out the same from net interest and other income.
+    for own in (facts, facts[~facts["tag"].isin(["Revenues", "RevenuesNetOfInterestExpense"])]):
+        found = point_in_time(own, {"JPM": [19617]}, SPLITS, np.array(["2026-02-27", "2026-05-29"], "datetime64[D]"))
+        assert list(found["revenue_ttm"] / 1e6) == [182_447, 182_447 + 49_836 - 45_310]
+        assert list(found["net_income_ttm"] / 1e6) == [57_048, 57_048 + 16_494 - 14_643]
+        assert list(found["equity"] / 1e6) == [362_438, 364_038]
+        assert found["gross_profit_ttm"].isna().all() and found["shares"].between(2.6e9, 2.8e9).all()

@@ -32,6 +32,8 @@ CANNED = {
     "500": (500, b"<html><body>Internal Server Error<br></body></html>"),
     "html": (200, b"<html><body>Back in a moment</body></html>"),
     "empty": (200, b""),
+    "no bars": (400, b'{"chart":{"error":{"description":"Data doesn\'t exist for startDate = 1, endDate = 2"}}}'),
+    "no facts": (200, b'{"cik": 1, "entityName": "A trust"}'),
     "hollow": (200, b"{}"),
 }
 FAULTS = (*CANNED, "hang", "truncated", "dropped")
@@ -133,6 +135,8 @@ class Services:
     def answer(self, path, query, agent):
         if path in self.files:
             return 200, self.files[path]
+        if "/chart/" in path and query.get("crumb", "crumb") != "crumb":
+            return CANNED["429"]
         if "/chart/" in path:
             return self._chart(path.rpartition("/")[2], query)
         if path.startswith("/fred/"):

@@ -138,7 +138,9 @@ def test_a_failed_company_keeps_its_facts_is_named_and_is_filled_in_later(user, 
     assert 333 in user.folder.facts()["value"].to_pylist()
 
 
-@pytest.mark.parametrize(("fault", "advice"), [("429", "10 minutes"), ("threshold", "10 minutes"), ("403", "AGENT")])
+@pytest.mark.parametrize(
+    ("fault", "advice"), [("429", "10 minutes"), ("threshold", "10 minutes.*AGENT"), ("403", "AGENT")]
+)
 def test_a_refusal_is_not_hammered_and_the_next_fetch_resumes(user, services, names, fault, advice):
     services.fail("companyfacts/", fault)
     with pytest.raises(FetchError, match=advice):
@@ -183,3 +185,25 @@ def test_sectors_of_well_known_codes():
     expected = {"6021": "Financials", "6798": "Real Estate", "2911": "Energy", "4911": "Utilities", "": "", "9995": ""}
     expected |= {"3711": "Consumer Discretionary", "3674": "Information Technology", "2080": "Consumer Staples"}
     assert {code: sector_of(code) for code in expected} == expected
+
+
+def test_a_new_holding_company_is_named_with_the_remedy(user, services, names, cik):
+    for concept in (concept for tags in services.company(cik)["facts"].values() for concept in tags.values()):
+        concept["units"] = {unit: [f for f in facts if f["filed"] > "2021"] for unit, facts in concept["units"].items()}
+    said = user.fetch(history_start="2019-01")
+    assert "live.ciks" in said and names[0] in said and names[1] not in said
+
+
+@pytest.mark.parametrize("reply", ["no facts", "hollow"])
+def test_a_file_without_facts_is_a_company_without_facts_until_it_has_some(user, services, names, cik, reply):
+    services.fail(f"companyfacts/CIK{cik:010d}", reply)
+    assert user.fetch() == f"No fundamentals, as the SEC has no US-GAAP facts for them: {names[0]}."
+    services.recover()
+    user.fetch()
+    assert user.folder.facts().to_pandas().query("cik == @cik")["filed"].min().year < 2021
+
+
+def test_a_refused_bulk_zip_falls_to_a_file_for_each_company(user, services):
+    services.fail("companyfacts.zip", "403")
+    assert user.fetch(bulk_from=1).startswith("Companies were asked for one by one")
+    assert len(set(user.folder.facts()["cik"].to_pylist())) == 2

@@ -1,6 +1,10 @@
 """FRED's replies, sound and faulty, through the real fredapi."""
 
 import logging
+import ssl
+import subprocess
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pandas as pd
 import pytest
@@ -101,3 +105,18 @@ def test_an_odd_series_id_is_refused_before_any_request(user, services):
     with pytest.raises(GbmError, match="not a FRED series id"):
         user.fetch(macro=["T10 Y2Y"])
     assert not services.requests
+
+
+def test_a_certificate_that_cannot_be_verified_is_named_as_the_cause(user, services, monkeypatch, tmp_path):
+    pem = tmp_path / "own.pem"
+    make = f"openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=localhost -keyout {pem} -out {pem}"
+    subprocess.run(make.split(), check=True, capture_output=True)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(pem)
+    with HTTPServer(("127.0.0.1", 0), BaseHTTPRequestHandler) as server:
+        server.socket = context.wrap_socket(server.socket, server_side=True)
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        monkeypatch.setenv("FRED_BASE_URL", f"https://127.0.0.1:{server.server_port}")
+        said = user.fetch()
+        server.shutdown()
+    assert "certificate" in said and FRED_KEY not in said

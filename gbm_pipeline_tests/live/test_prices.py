@@ -2,10 +2,14 @@
 
 import gzip
 import json
+import re
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
 import pytest
+from yfinance.data import YfData
 
 from gbm_pipeline.errors import FetchError, OfflineError
 from gbm_pipeline.sources.live import is_due
@@ -242,3 +246,70 @@ def test_a_recorded_reply_is_read_and_kept_byte_for_byte(user, services):
     rows = user.table("raw_prices")
     assert rows["date"].iloc[-1] == pd.Timestamp("2025-09-30")
     np.testing.assert_allclose(rows["total_return"], adjusted.pct_change()[: len(rows)], rtol=1e-12)
+
+
+def test_a_missing_last_day_of_the_month_is_named_and_asked_for_again(user, services, names):
+    user.fetch()
+    services.today, services.edits[names[0]] = AUGUST, lambda bars: bars.drop(pd.Timestamp("2021-07-30"))
+    assert user.fetch().endswith(f"not as delistings: {names[0]}.")
+    services.recover()
+    user.fetch()
+    assert user.table("monthly_returns", names[0])["priced_at_close"].all()
+
+
+@pytest.mark.parametrize("first_fetch", [False, True])
+def test_a_split_applied_to_only_the_last_few_days_makes_no_jump(user, services, names, first_fetch):
+    def partly(bars):
+        bars.loc[:"2021-07-09", ["open", "high", "low", "close", "adj_close"]] *= 4
+        bars.loc[:"2021-07-09", "volume"] /= 4
+        return bars
+
+    traded = services.prices[names[0]]["close"].copy()
+    traded.loc["2021-07-15":] /= 4
+    services.split(names[0], "2021-07-15", 4)
+    if not first_fetch:
+        user.fetch()
+    services.today, services.edits[names[0]] = AUGUST, partly
+    user.fetch()
+    assert_true_returns(user, services, names[0])
+    rows = user.table("raw_prices", names[0])
+    assert rows["split_ratio"].prod() == 4
+    np.testing.assert_allclose(rows["close"], traded["2021-01":"2021-07"], rtol=1e-6)
+
+
+def test_a_split_neither_listed_nor_applied_is_named_by_a_first_fetch(user, services, names):
+    services.prices[names[0]].loc[:"2021-04-14", ["open", "high", "low", "close", "adj_close"]] *= 3
+    assert re.search(rf"nothing explains.*{names[0]} \(-6\d% on 2021-04-15\)", user.fetch())
+
+
+def test_former_members_without_bars_do_not_stop_the_fetch(user, services, names, tmp_path):
+    rows = [f"{name},2020-01-01," for name in names[:10]] + [f"GONE{n},2020-01-01,2021-03-01" for n in range(3)]
+    (tmp_path / "members.csv").write_text("\n".join(["ticker,start_date,end_date", *rows]))
+    services.fail("chart/GONE", "no bars")
+    assert "GONE0, GONE1, GONE2" in user.fetch(tickers=[], membership=str(tmp_path / "members.csv"))
+
+
+@pytest.fixture
+def without_a_crumb(monkeypatch):
+    """yfinance keeps its cookie and crumb for the life of the process."""
+    monkeypatch.setattr(type(YfData), "_instances", {})
+
+
+def test_one_429_on_the_crumb_spoils_no_later_request(user, services, without_a_crumb):
+    services.fail("getcrumb", "429", times=1)
+    assert user.fetch(connections=1) == ""
+
+
+def test_a_hanging_cookie_host_is_waited_for_once(user, services, names, without_a_crumb):
+    services.fault_for = lambda target: "hang" if target == "/" else None
+    assert user.fetch(tickers=names[:4], timeout=0.5) == ""
+    assert sum(request.path == "/" for request in services.requests) == 1
+
+
+@pytest.mark.slow
+def test_yfinances_caches_exist_before_any_thread_needs_them():
+    code = (
+        "from yfinance import cache; from gbm_pipeline.sources.live.yahoo import _set_up_yfinance as set_up; set_up();"
+        "assert cache.get_tz_cache().initialised == cache.get_cookie_cache().initialised == 1"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)

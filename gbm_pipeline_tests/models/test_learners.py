@@ -130,7 +130,10 @@ def test_labels_are_the_coming_months_returns(small, horizon, target):
     }
     volatility = rows[["realized_vol", "idio_vol"]]
     explained = LinearRegression().fit(volatility, expected[target]).predict(volatility) - expected[target].mean()
-    np.testing.assert_allclose(found.label[found.rows(613, 613)], expected[target] - explained / 2, atol=1e-6)
+    label = expected[target] - explained / 2
+    sizes = np.hstack([rows[["dollar_volume", "size"]].fillna(0.5) ** power for power in (1, 2, 3)])
+    label -= LinearRegression().fit(sizes, label).predict(sizes) - label.mean()
+    np.testing.assert_allclose(found.label[found.rows(613, 613)], label, atol=1e-6)
     assert found.month.max() == 623 - horizon
 
 
@@ -157,3 +160,16 @@ def test_xgboosts_spare_rows_leave_no_trace(data, settings):
     job = FitJob("xgboost", 20, Model(**settings))
     alone = data.keeping(data.rows(0, 19), np.ones(5, bool))
     assert fit_month(data, job).saved == fit_month(alone, job).saved
+
+
+@pytest.mark.parametrize("model", ["lightgbm", "xgboost", "ridge", "lightgbm_rank", "xgboost_rank"])
+def test_being_small_or_volatile_never_raises_a_score(model):
+    values = np.random.default_rng(0).random((6000, 3), np.float32)
+    label = values[:, 1] - values[:, 0] + values[:, 2] - 0.5
+    month, percentile = np.repeat(np.arange(20), 300), (label.argsort().argsort() + 0.5) / len(label)
+    data = TrainingSet(("size", "realized_vol", "mom_3m"), values, month, label, percentile, 1)
+    learner = MODELS[model].learner(fit_month(data, FitJob(model, 20, Model())).saved)
+    for column, moved in enumerate([0.01, 0.99]):
+        changed = np.where(np.arange(3) == column, np.float32(moved), values)
+        assert (learner.predict(changed) <= learner.predict(values) + 1e-9).all()
+    assert np.corrcoef(learner.predict(values), values[:, 2])[0, 1] > 0.8

@@ -8,12 +8,11 @@ import time
 from pathlib import Path
 
 import dagster as dg
-import pandas as pd
 
 from gbm_pipeline.assets.launch import QUIET, range_tags
 from gbm_pipeline.definitions import definitions_for
 from gbm_pipeline.graph.catalog import Catalog
-from gbm_pipeline_tests.support import ROOT, settings_for
+from gbm_pipeline_tests.support import ROOT, edit_prices, settings_for
 
 FIRST, LAST = "2020-03", "2021-12"
 TINY_DEMO = {"stocks": 30, "months": 22, "end": LAST, "seed": 3}
@@ -47,12 +46,6 @@ def wait_until(condition, seconds=300, pause=0.01):
         assert time.monotonic() < deadline, "gave up waiting"
         time.sleep(pause)
     return found
-
-
-def edit_prices(source, change):
-    prices = pd.read_parquet(source / "prices.parquet")
-    prices["date"] = pd.to_datetime(prices["date"])
-    change(prices).to_parquet(source / "prices.parquet", index=False)
 
 
 def as_it_was(whole, source, month):

@@ -153,7 +153,7 @@ def test_ordinary_dirt_is_counted_and_passes(source, tmp_path):
     assert result.success
     assert [found.passed for found in result.get_asset_check_evaluations()] == [True] * 4
     counts = result.asset_materializations_for_node("raw_prices")[0].metadata
-    assert [counts[name].value for name in ("blank_rows", "impossible_rows", "false_jumps")] == [3, 2, 2]
+    assert [counts[name].value for name in ("blank_rows", "impossible_rows", "false_jumps")] == [3, 2, 1]
 
 
 @pytest.mark.slow

@@ -1,6 +1,7 @@
 from gbm_pipeline import pipeline
 from gbm_pipeline.results import Results
-from gbm_pipeline.results.picks import outdated, share_prices
+from gbm_pipeline.results.cautions import outdated
+from gbm_pipeline.results.orders import share_prices
 from gbm_pipeline_tests.operation.helpers import LAST, as_it_was, quick_settings
 
 

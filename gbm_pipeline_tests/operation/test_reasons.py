@@ -6,7 +6,8 @@ from gbm_pipeline.errors import GbmError
 from gbm_pipeline.graph.catalog import Catalog
 from gbm_pipeline.graph.table import Node
 from gbm_pipeline.portfolio import verdict
-from gbm_pipeline.results.picks import picks, tie_warning
+from gbm_pipeline.results.cautions import about_book
+from gbm_pipeline.results.picks import picks
 from gbm_pipeline_tests.operation.helpers import LAST, quick_settings
 from gbm_pipeline_tests.support import build_quickly
 
@@ -23,7 +24,7 @@ def test_equal_scores_and_a_shut_gate_are_put_in_words(build, undisturbed, monke
     finding = stability(results)
     said = " ".join([*results.verdict().reasons, *finding.details])
     assert "nan" not in said and "same score" in said and finding.summary == "No fold has a rank IC."
-    assert "tie-break" in tie_warning(results, None, LAST) and tie_warning(undisturbed, None, LAST) is None
+    assert "tie-break" in about_book(results, None, LAST)[0] and not about_book(undisturbed, None, LAST)
 
 
 def test_stability_counts_the_folds_it_has(undisturbed):

@@ -48,12 +48,12 @@ def test_a_second_run_refits_nothing(small):
 def test_a_changed_setting_redoes_just_what_depends_on_it(small_source, tmp_path):
     first, _ = build_quickly(settings_for(small_source, tmp_path, **QUICK))
     reports = {"portfolio_report", "baseline_report"}
-    scores = {"fits", "oos_predictions", "shap_values", "holdings", *reports}
+    scores = {"fits", "oos_predictions", "shap_values", "holdings", "floored_holdings", *reports}
     for change, expected in [
         ({"costs": {"spread_bps": 30}}, reports),
-        ({"portfolio": {"top_n": 4}}, {"holdings", *reports}),
+        ({"portfolio": {"top_n": 4}}, {"holdings", "floored_holdings", *reports}),
         ({"model": {"vintages": 3, "trees": 5}}, scores - {"baseline_report"}),
-        ({"universe": {"min_price": 20}}, {"factor_panel", "normalised_panel", *scores}),
+        ({"universe": {"min_price": 20}}, {"factor_panel", "normalised_panel", "feature_ic", *scores}),
         ({"compute": {"workers": 1}}, set()),
     ]:
         assert redone(build_quickly(settings_for(small_source, tmp_path, **QUICK | change))[1]) == expected
@@ -67,7 +67,7 @@ def test_a_changed_price_redoes_its_month_and_later_ones_only(source_copy, tmp_p
     settings = settings_for(source_copy, tmp_path / "data", **QUICK)
     build_quickly(settings)
     os.utime(source_copy / "prices.parquet")
-    assert redone(build_quickly(settings)[1]) == {"raw_prices"}
+    assert redone(build_quickly(settings)[1]) == {"raw_prices", "floored_holdings"}
 
     prices = pd.read_parquet(source_copy / "prices.parquet")
     prices.loc[prices.index[prices["date"].astype(str) == "2021-11-30"][:5], "adj_close"] *= 1.2

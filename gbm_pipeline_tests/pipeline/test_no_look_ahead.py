@@ -142,5 +142,5 @@ def test_a_name_is_scored_whether_or_not_it_has_a_later_return(source_copy, smal
     assert ticker not in set(results.table("oos_predictions", first="2021-07")["ticker"])
     levels = prices[prices["ticker"] == ticker].set_index("date")["adj_close"].rename(index=str)
     earned = results.table("monthly_returns", None, "2021-07", "2021-07").set_index("ticker").loc[ticker]
-    assert earned["total_return"] == pytest.approx(levels["2021-07-12"] / levels[CLOSE] * 0.7 - 1)
-    assert earned["stopped"]
+    assert earned["total_return"] == pytest.approx(levels["2021-07-12"] / levels[CLOSE] - 1)
+    assert not earned["stopped"]

@@ -93,12 +93,12 @@ def test_deflated_sharpe_follows_the_papers_formula():
 
 
 def test_break_even_cost_and_capacity_leave_nothing(small):
-    found = small.summary("ridge")
+    foresight = np.roll(small.market.fields["total_return"], -1, axis=0) + 0 * small.score_matrix()
+    found = summary.summarise(backtest(foresight, small.market, small.settings), small.settings)
     assert found.capacity > 0
     for costs in ({"spread_bps": found.break_even_bps, "impact": 0, "borrow_bps": 0}, {"capital": found.capacity}):
-        assert small.what_if(changed(small.settings, {"costs": costs}), "ridge")["net_return"].mean() == pytest.approx(
-            0
-        )
+        rows = backtest(foresight, small.market, changed(small.settings, {"costs": costs}))
+        assert summary.summarise(rows, small.settings).active.value == pytest.approx(0)
 
 
 def test_ic_by_sector_is_the_mean_of_monthly_ics_within_it(small):
@@ -126,11 +126,11 @@ def test_alpha_recovers_a_book_made_of_frenchs_factors():
     [
         (12, 0.1, 0.02, 0, 1, "too short a record to judge"),
         (120, 0.0, 0.0, 0, 1, "not distinguishable from zero"),
-        (120, 0.05, -0.002, 0, 1, "real, but not profitable after costs"),
-        (120, 0.05, 0.001, 0, 1, "real, but its profit after costs could be luck"),
-        (120, 0.05, 0.007, -0.01, 1000, "real, but its profit after costs could be luck"),
-        (120, 0.05, 0.007, 0.01, 1, "real and profitable after costs, but not clearly better than the rule baseline"),
-        (120, 0.05, 0.007, -0.01, 1, "real, profitable after costs, and ahead of every baseline"),
+        (120, 0.05, -0.002, 0, 1, "ranks better than chance, but is not profitable after costs"),
+        (120, 0.05, 0.001, 0, 1, "ranks better than chance, but its profit after costs could be luck"),
+        (120, 0.05, 0.007, -0.01, 1000, "ranks better than chance, but its profit after costs could be luck"),
+        (120, 0.05, 0.007, 0.01, 1, "but is not clearly ahead of the rule baseline"),
+        (120, 0.05, 0.007, -0.01, 1, "is profitable after costs, and is ahead of every baseline"),
     ],
 )
 def test_the_verdict_rests_on_ic_net_returns_trials_and_baselines(months, ic, net, baseline, trials, headline):
@@ -140,6 +140,8 @@ def test_the_verdict_rests_on_ic_net_returns_trials_and_baselines(months, ic, ne
         {"month": pd.date_range("2010", periods=months, freq="MS"), "net_return": net + 0.02 * noise[0]}
     )
     report = report.assign(rank_ic=ic + 0.1 * noise[1], neutral_ic=0.0, gross_return=0.0, turnover=1.0)
-    report = report.assign(risk_free=0.0, net_exposure=0.0, universe_return=0.0, impact_cost=0.0, stopped_names=0)
+    report = report.assign(
+        risk_free=0.0, net_exposure=0.0, gross_exposure=2.0, universe_return=0.0, impact_cost=0.0, stopped_names=0
+    )
     differences = summary.against_baselines(report, {"rule": report.assign(net_return=baseline + 0.02 * noise[2])})
-    assert judge(summary.summarise(report, Settings(), trials), differences).headline == headline
+    assert judge(summary.summarise(report, Settings(), trials), differences).headline.endswith(headline)

@@ -10,7 +10,7 @@ CAPITAL, SPREAD, IMPACT, BORROW, DELISTING = 5e6, 0.0012, 0.7, 0.02, -0.25
 def test_the_report_matches_a_ledger_kept_in_shares_and_cash(source_copy, tmp_path):
     """Daily bookkeeping from the vendor's prices: drift, next-day fills, a delisting on each leg, and all costs."""
     costs = {"spread_bps": SPREAD * 1e4, "impact": IMPACT, "borrow_bps": BORROW * 1e4, "capital": CAPITAL}
-    universe = {"delisting_return": DELISTING}
+    universe = {"delisting_return": DELISTING, "write_off_months": 2}
     settings = settings_for(source_copy, tmp_path, models=["ridge"], costs=costs, universe=universe)
     book = (
         build_quickly(settings, "holdings")[0]
@@ -26,27 +26,29 @@ def test_the_report_matches_a_ledger_kept_in_shares_and_cash(source_copy, tmp_pa
 
     wide = prices.pivot(index="date", columns="ticker")
     levels, dollars = wide["adj_close"], wide["close"] * wide["volume"]
-    marks = levels.ffill().where(levels.notna(), levels.ffill() * (1 + DELISTING))
+    marks = levels.ffill()
     shares, cash = pd.Series(0.0, levels.columns), 1.0
     for month in report.index:
         before, days = f"{month - pd.DateOffset(months=1):%Y-%m}", marks.loc[f"{month:%Y-%m}"]
         opening = cash + (shares * marks.loc[before].iloc[-1]).sum()
         fill = days.iloc[0]
         wanted = targets.loc[f"{before}-01"].reindex(levels.columns).fillna(0) * (cash + (shares * fill).sum())
+        wanted = wanted.mask(levels.loc[f"{month:%Y-%m}"].isna().all(), shares * fill)
         traded = (wanted - shares * fill).abs() / opening
         cash -= (wanted - shares * fill).sum()
         shares = (wanted / fill).fillna(0)
-        gross = (cash + (shares * days.iloc[-1]).sum()) / opening - 1
+        gone = levels.loc[before : f"{month:%Y-%m}"].isna().all()
+        closing = days.iloc[-1] * (1 + DELISTING * gone)
+        gross = (cash + (shares * closing).sum()) / opening - 1
         impact = IMPACT * levels.pct_change().loc[before].std() * (traded * CAPITAL / dollars.loc[before].mean()) ** 0.5
         paid = traded.sum() * SPREAD + (traded * impact).sum() - wanted.clip(upper=0).sum() / opening * BORROW / 12
-        gone = levels.loc[f"{month:%Y-%m}"].tail(5).isna().all()
-        cash += (shares * days.iloc[-1])[gone].sum()
+        cash += (shares * closing)[gone].sum()
         shares[gone] = 0
 
         found = report.loc[month, ["gross_return", "turnover", "net_return"]].to_numpy(float)
         np.testing.assert_allclose(found, [gross, traded.sum(), gross - paid], rtol=0, atol=1e-10, err_msg=str(month))
     assert len(report) == 15
-    assert report.loc["2021-07-01", "stopped_names"] == 2
+    assert report.loc["2021-09-01", "stopped_names"] == 2
 
 
 def test_what_if_under_the_same_settings_is_the_stored_report(small):

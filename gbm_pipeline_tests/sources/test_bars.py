@@ -107,7 +107,7 @@ def test_yfinances_default_close_has_its_dividends_taken_out(write):
         ([1], [90_000], [-0.9], {}),
         ([100], [100], [NAN], {"false_jumps": 1, "unexplained_jumps": 1}),
         ([5], [2000], [-0.5], {"unexplained_jumps": 1}),
-        ([1000, 10], [1000, 1000], [NAN, NAN], {"false_jumps": 2, "unexplained_jumps": 2}),
+        ([1000, 10], [1000, 1000], [NAN, 0], {"false_jumps": 1, "unexplained_jumps": 1}),
         ([100], [NAN], [9], {"unexplained_jumps": 1}),
     ],
     ids=["squeeze", "crash", "unlisted reverse split", "unlisted split", "bad tick", "no volume to judge by"],
@@ -161,3 +161,50 @@ def test_two_downloads_of_nvidia_give_the_same_as_traded_close(tmp_path):
     np.testing.assert_allclose(found["close"], expected["close"], rtol=1e-3)
     # The vendor revised a few days' volume between the two.
     np.testing.assert_allclose(found["dollar_volume"], expected["dollar_volume"], rtol=1e-2)
+
+
+@pytest.mark.parametrize("days", [1, 8, 30])
+@pytest.mark.parametrize("scale", [100, 0.01, 7, 1 / 7])
+@pytest.mark.parametrize("quiet", [100, 1000])
+def test_a_level_that_comes_back_leaves_no_return_behind(days, scale, quiet):
+    truth = 10 * 1.001 ** np.arange(60)
+    wrong = (np.arange(60) >= 25) & (np.arange(60) < 25 + days)
+    rows, _ = cleaned(prices_of(np.where(wrong, truth * scale, truth), volume=np.where(wrong, quiet, 1000)))
+    assert (1 + rows["total_return"]).prod() == pytest.approx(truth[-1] / truth[0])
+    if scale in (100, 0.01):
+        assert rows["total_return"].abs().max() < 0.003
+
+
+def test_a_crash_after_an_unlisted_reverse_split_is_kept():
+    rows, _ = cleaned(prices_of([10] * 25 + [30] * 10 + [11], volume=[900] * 25 + [300] * 10 + [50_000]))
+    assert rows["total_return"].iloc[-1] == pytest.approx(11 / 30 - 1)
+
+
+@pytest.mark.parametrize("listed", [27, 29, 30, 31, 40])
+@pytest.mark.parametrize("adjusted", [False, True])
+def test_a_split_is_matched_to_its_jump(write, listed, adjusted):
+    truth = 10 * 1.001 ** np.arange(50)
+    table = prices_of(truth * np.where(np.arange(50) < 30, 3, 1), truth)
+    path = write("prices.csv", (table if adjusted else table.drop(columns="adj_close")).to_csv())
+    loaded = load_prices(path, listed_splits=splits_on((listed, 3.0)))
+    rows, _ = cleaned(loaded.rows, loaded.splits)
+    np.testing.assert_allclose(rows["total_return"][1:], 0.001, atol=1e-9)
+    np.testing.assert_allclose(rows["close"], table["close"])
+
+
+def test_an_unadjusted_close_gives_the_traded_prices_and_the_splits(write):
+    loaded = load_prices(write("prices.csv", prices_of(ADJUSTED).assign(closeunadj=TRADED).to_csv()))
+    assert cleaned(loaded.rows, loaded.splits)[0][["close", "split_ratio"]].T.to_numpy().tolist() == [
+        TRADED,
+        [1, 1, 4, 1, 0.1],
+    ]
+
+
+@needs_shared
+def test_cleaning_invents_no_return_for_poci(tmp_path):
+    rows = pd.read_parquet(SHARED / "broad" / "prices.parquet", filters=[("ticker", "==", "POCI")])
+    rows.to_parquet(tmp_path / "prices.parquet")
+    found = cleaned(read_prices(tmp_path / "prices.parquet"), days=sessions("2008-11", "2009-12"))[0].set_index("date")
+    quoted = rows.set_index(pd.to_datetime(rows["date"]))["adj_close"].resample("MS").last().pct_change()
+    earned = (1 + found["total_return"]).resample("MS").prod() - 1
+    np.testing.assert_allclose(earned["2008-12":], quoted["2008-12":"2009-12"], atol=1e-5)

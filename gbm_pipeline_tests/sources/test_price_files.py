@@ -86,11 +86,11 @@ def test_a_folder_of_tickers_names_what_it_could_not_use(write, tmp_path):
     for name, rows in YAHOO.groupby("Ticker"):
         write(f"prices/{name}.csv", rows.drop(columns="Ticker").to_csv(index=False))
     write("prices/GONE.csv", "Price,Close,Volume\nTicker,GONE,GONE\nDate,,\n")
-    for name in ("VOID.csv", "MSFT.xlsx", ".DS_Store"):
+    for name in ("VOID.csv", "MSFT.json", ".DS_Store"):
         write(f"prices/{name}", "")
     assert_prices(tmp_path / "prices")
     empty, unread = load_prices(tmp_path / "prices").notes
-    assert "GONE.csv, VOID.csv" in empty and unread.endswith(": MSFT.xlsx.")
+    assert "GONE.csv, VOID.csv" in empty and unread.endswith(": MSFT.json.")
 
 
 VENDORS = {

@@ -8,7 +8,7 @@ from gbm_pipeline.config.data import Data
 from gbm_pipeline.config.loading import load_settings
 from gbm_pipeline.errors import GbmError
 from gbm_pipeline.sources import tabular
-from gbm_pipeline.sources.source import find_part
+from gbm_pipeline.sources.parts import find_part
 from gbm_pipeline.sources.tabular import dates, numbers, read_table, tickers
 
 HEADER, FIRST, SECOND = "ticker,date,value\n", "NA,2024-01-31,1234.5\n", "BRK.B,2024-02-01,0.25\n"
@@ -151,11 +151,11 @@ def test_a_cut_parquet_file_is_named(write):
 
 
 def test_parts_are_found_in_any_case_and_never_passed_over(write, tmp_path):
-    for name in ("Prices.CSV", "prices_old.csv", "prices.xlsx", "splits.xlsx", "macro.csv", "macro/A.csv"):
+    for name in ("Prices.CSV", "prices_old.csv", "prices.xlsx", "splits.json", "macro.csv", "macro/A.csv"):
         write(name, "")
     assert find_part(tmp_path, "prices").name == "Prices.CSV"
     assert find_part(tmp_path, "aliases") is None
-    with pytest.raises(GbmError, match=r"splits\.xlsx .* save it as splits\.csv"):
+    with pytest.raises(GbmError, match=r"splits\.json .* save it as splits\.csv"):
         find_part(tmp_path, "splits")
     with pytest.raises(GbmError, match="keep one"):
         find_part(tmp_path, "macro")
