@@ -8,7 +8,6 @@ from arch.bootstrap import CircularBlockBootstrap
 from scipy import stats
 
 from gbm_pipeline.config import Settings
-from gbm_pipeline.config.loading import changed
 from gbm_pipeline.portfolio import statistics, summary
 from gbm_pipeline.portfolio.backtest import backtest
 from gbm_pipeline.portfolio.verdict import judge
@@ -97,7 +96,8 @@ def test_break_even_cost_and_capacity_leave_nothing(small):
     found = summary.summarise(backtest(foresight, small.market, small.settings), small.settings)
     assert found.capacity > 0
     for costs in ({"spread_bps": found.break_even_bps, "impact": 0, "borrow_bps": 0}, {"capital": found.capacity}):
-        rows = backtest(foresight, small.market, changed(small.settings, {"costs": costs}))
+        settings = small.settings.model_copy(update={"costs": small.settings.costs.model_copy(update=costs)})
+        rows = backtest(foresight, small.market, settings)
         assert summary.summarise(rows, small.settings).active.value == pytest.approx(0)
 
 
