@@ -49,10 +49,11 @@ def main():
     import lightgbm
     import xgboost
 
-    from gbm_pipeline import build, publish
+    from gbm_pipeline.assets import report
+    from gbm_pipeline.engine import build
 
     time_calls(build.Build, "_compute", lambda _, node, months: node.table)
-    time_calls(publish, "write_report", lambda _: "report.html")
+    time_calls(report, "refresh_report", lambda _: "report.html")
     for call in (
         (lightgbm.Dataset, "construct"),
         (lightgbm.Booster, "update"),

@@ -8,14 +8,14 @@ import time
 from pathlib import Path
 
 import requests
+from gbm_pipeline.pipeline import scheduled_assets
 from tenacity import retry, stop_after_delay, wait_fixed
 
 from benchmarks.measure import GBM, measure, print_header, print_row
-from gbm_pipeline.assets.home import dagster_home
-from gbm_pipeline.assets.ui import settings_environment
+from gbm_pipeline.assets.graph import open_catalog
+from gbm_pipeline.assets.wiring.home import dagster_home
+from gbm_pipeline.assets.wiring.ui import settings_environment
 from gbm_pipeline.config.loading import validate
-from gbm_pipeline.graph.catalog import Catalog
-from gbm_pipeline.pipeline import scheduled_assets
 from gbm_pipeline_tests.support import free_port
 
 LAUNCH = "mutation($given: LaunchBackfillParams!) {launchPartitionBackfill(backfillParams: $given) {__typename}}"
@@ -80,7 +80,8 @@ def main(source, start=None):
     for name, build in INTERFACES.items():
         with tempfile.TemporaryDirectory() as empty, tempfile.TemporaryDirectory() as behind:
             first, second = (
-                Catalog(validate({"source": source, "start": start, "data_dir": folder})) for folder in (empty, behind)
+                open_catalog(validate({"source": source, "start": start, "data_dir": folder}))
+                for folder in (empty, behind)
             )
             months = first.months
             whole = build(first, months)

@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.measure import print_header, print_row
-from gbm_pipeline import pipeline
+from gbm_pipeline.assets.graph import asset_graph, open_catalog
+from gbm_pipeline.assets.run import run as run_pipeline
 from gbm_pipeline.cli.process import tune_process
-from gbm_pipeline.compare import experiment_settings, fit_seconds
-from gbm_pipeline.config.loading import load_settings
-from gbm_pipeline.graph.catalog import Catalog
+from gbm_pipeline.engine.settings import load_settings
 from gbm_pipeline.portfolio.signal import information
 from gbm_pipeline.portfolio.summary import summarise
 from gbm_pipeline.results import Results
+from gbm_pipeline.results.compare import experiment_settings, fit_seconds
 
 FIRST_UNSEEN = "2020-01"
 """Defaults were chosen on earlier months."""
@@ -45,8 +45,8 @@ def main(source, start, data_dir, *names):
         "Most traded third",
         "Fit core-s",
     )
-    for name, settings in experiment_settings(base, names).items():
-        results = Results(pipeline.run(settings, ["oos_predictions"], activate=False).snapshot)
+    for name, settings in experiment_settings(asset_graph(), base, names).items():
+        results = Results(run_pipeline(settings, ["oos_predictions"], activate=False).snapshot)
         for model in settings.models:
             report = results.what_if(settings, model)
             unseen = report["month"] >= FIRST_UNSEEN
@@ -64,7 +64,7 @@ def main(source, start, data_dir, *names):
                 f"{plain.net.sharpe.value:.2f}",
                 f"{report['plain_turnover'].mean():.2f}",
                 *(f"{ic:.4f}" for ic in tradable_ics(results, model)),
-                f"{fit_seconds(Catalog(settings), model):.0f}",
+                f"{fit_seconds(open_catalog(settings), model):.0f}",
             )
 
 

@@ -5,8 +5,8 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.measure import GBM, measure, print_header, print_row
-from gbm_pipeline.graph.catalog import Catalog
-from gbm_pipeline.graph.table import Node
+from gbm_pipeline.assets.graph import open_catalog
+from gbm_pipeline.engine.needs import Node
 from gbm_pipeline.results import Results
 
 SIZES = ["1000x90", "1000x360", "10000x90", "10000x360"]
@@ -29,7 +29,7 @@ def main(arguments):
             )
             writing = measure(sys.executable, "-c", write, source)
             timed = measure(GBM, "run", "--source", source, "--data-dir", store, *flags)
-            catalog = Catalog(Results.open(store).settings)
+            catalog = open_catalog(Results.open(store).settings)
             rows = sum(month.rows for month in catalog.fresh(Node("raw_prices")).values())
             fits = [fit for node in catalog.nodes("fits") for fit in catalog.fresh(node).values()]
             fitting = sum(fit.metadata.get("fit_seconds", 0) for fit in fits)

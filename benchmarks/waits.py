@@ -4,9 +4,9 @@ import sys
 import tempfile
 
 from benchmarks.measure import GBM, measure, middle, print_header, print_row
-from gbm_pipeline import months
-from gbm_pipeline.config.loading import load_settings
-from gbm_pipeline.graph.catalog import Catalog
+from gbm_pipeline.assets.graph import open_catalog
+from gbm_pipeline.common import months
+from gbm_pipeline.engine.settings import load_settings
 from gbm_pipeline.results import Results
 
 
@@ -18,7 +18,7 @@ def main(source, *flags):
     print_header("Work", "Seconds")
     with tempfile.TemporaryDirectory() as scratch:
         store = ["--data-dir", scratch]
-        span = Catalog(load_settings(flags={"source": source, "data_dir": scratch})).months
+        span = open_catalog(load_settings(flags={"source": source, "data_dir": scratch})).months
         run = [GBM, "run", "--source", source, *store, *flags]
         show("First run, all but the last month", *run, "--end", months.shift(span[-1], -1))
         show("One new month", *run)

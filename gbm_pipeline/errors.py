@@ -15,9 +15,9 @@ class NotFoundError(GbmError):
 class DataCheckError(GbmError):
     """A month's data failed a check, so the month was not stored."""
 
-    def __init__(self, check: str, message: str) -> None:
-        super().__init__(message)
-        self.check = check
+
+class DamagedError(GbmError):
+    """A stored file is not what was written."""
 
 
 class FetchError(GbmError):

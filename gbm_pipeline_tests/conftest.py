@@ -5,7 +5,7 @@ import pytest
 from filelock import FileLock
 from hypothesis import settings as hypothesis_settings
 
-from gbm_pipeline import pipeline
+from gbm_pipeline.assets.run import run as run_pipeline
 from gbm_pipeline.config.data import Demo
 from gbm_pipeline.results import Results
 from gbm_pipeline.sources.demo import write_demo
@@ -48,20 +48,20 @@ def source_copy(small_source, tmp_path):
 @pytest.fixture(scope="session")
 def small(made_once, small_source):
     """A whole default run on `small_source`."""
-    return Results.open(made_once("small", lambda folder: pipeline.run(settings_for(small_source, folder))))
+    return Results.open(made_once("small", lambda folder: run_pipeline(settings_for(small_source, folder))))
 
 
 @pytest.fixture(scope="session")
 def demo(made_once):
     """A whole run on the default demo. Takes long, so for slow tests."""
-    return Results.open(made_once("demo", lambda folder: pipeline.run(settings_for("demo", folder))))
+    return Results.open(made_once("demo", lambda folder: run_pipeline(settings_for("demo", folder))))
 
 
 def _real_run(made_once, name, **settings):
     if not SHARED.is_dir():
         pytest.skip("../shared/data is absent")
     settings["evaluation"] = {"french": SHARED / "french"}
-    return Results.open(made_once(name, lambda folder: pipeline.run(settings_for(SHARED / name, folder, **settings))))
+    return Results.open(made_once(name, lambda folder: run_pipeline(settings_for(SHARED / name, folder, **settings))))
 
 
 @pytest.fixture(scope="session")

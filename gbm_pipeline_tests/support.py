@@ -5,18 +5,19 @@ import os
 import socket
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
-from gbm_pipeline import pipeline
-from gbm_pipeline.build import Build
+from gbm_pipeline.assets.graph import open_catalog
 from gbm_pipeline.cli.app import app
 from gbm_pipeline.config.loading import validate
-from gbm_pipeline.graph.catalog import Catalog
-from gbm_pipeline.publish import take_snapshot
+from gbm_pipeline.engine.build import Build
+from gbm_pipeline.engine.plan import plan
+from gbm_pipeline.engine.publish import take_snapshot
 from gbm_pipeline.results import Results
 
 ROOT = Path(__file__).parent.parent
@@ -29,13 +30,11 @@ def settings_for(source, data_dir, **sections):
     return validate({"source": str(source), "data_dir": data_dir, **sections})
 
 
-def build_quickly(settings, target="portfolio_report"):
+def build_quickly(settings, target=None):
     """The same steps as a run, without Dagster's bookkeeping or the report. Returns the results and what was made."""
-    catalog = Catalog(settings)
-    build = Build(catalog)
-    for asset in pipeline.upstream_assets(catalog, [target]):
-        build.materialise(asset, pipeline.wanted_months(catalog, asset, settings.end or catalog.months[-1]))
-    build.close()
+    catalog = open_catalog(settings)
+    with closing(Build(catalog)) as build:
+        build.run(plan(catalog, target and [target]))
     return Results(take_snapshot(catalog)), build.computed
 
 

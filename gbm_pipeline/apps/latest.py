@@ -7,9 +7,9 @@ from typing import TypeVar, cast
 
 import pandas as pd
 
-from gbm_pipeline import months
-from gbm_pipeline.months import Month
-from gbm_pipeline.results import Results, audit
+from gbm_pipeline.common import months
+from gbm_pipeline.common.months import Month
+from gbm_pipeline.results import Results, findings
 from gbm_pipeline.results.scenario import Books
 from gbm_pipeline.store.snapshot import POINTER, Snapshot
 
@@ -50,7 +50,7 @@ class Served(Results):
 class Latest:
     def __init__(self, root: Path) -> None:
         self._pointer = root / POINTER
-        self._audits = root / audit.FOLDER
+        self._audits = root / findings.FOLDER
         self._opened = lru_cache(1)(lambda version: Served(Snapshot.open(root)))
 
     def results(self) -> Served:

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 from plotly import graph_objects
 
-from gbm_pipeline import months
+from gbm_pipeline.common import months
 from gbm_pipeline.errors import GbmError, NotFoundError, unknown
 from gbm_pipeline.report import plots
 from gbm_pipeline.report.blocks import Block, Chart

@@ -1,1 +1,1 @@
-"""Dagster wiring. Each asset is made from its declaration in `gbm_pipeline.graph`."""
+"""One definition for each asset. Only `wiring` and `event_log` import Dagster."""

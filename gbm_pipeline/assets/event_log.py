@@ -12,11 +12,15 @@ from functools import cached_property
 from typing import Any
 
 import sqlalchemy
-from dagster import DagsterEventType, EventLogEntry
+from dagster import DagsterEventType, EventLogEntry, serialize_value
+from dagster._core.storage.asset_check_execution_record import AssetCheckExecutionRecordStatus as Status
 from dagster._core.storage.event_log import ConsolidatedSqliteEventLogStorage, SqlEventLogStorageTable
+from dagster._core.storage.event_log.schema import AssetCheckExecutionsTable
 from dagster._core.storage.sqlite import SQLITE_BUSY_TIMEOUT_SECONDS
 
 BATCHED = {DagsterEventType.ASSET_MATERIALIZATION, DagsterEventType.ASSET_MATERIALIZATION_PLANNED}
+CHECK_IDENTITY = ("asset_key", "check_name", "run_id", "partition")
+CHECKED = DagsterEventType.ASSET_CHECK_EVALUATION
 
 
 class FastEventLogStorage(ConsolidatedSqliteEventLogStorage):
@@ -41,7 +45,7 @@ class FastEventLogStorage(ConsolidatedSqliteEventLogStorage):
 
     def store_event(self, event: EventLogEntry) -> None:
         # A run always ends with an event of another kind, which writes those that wait. A runless one has no sequel.
-        if event.run_id and event.dagster_event_type in BATCHED:
+        if event.run_id and event.dagster_event_type in (*BATCHED, CHECKED):
             with self._writing:
                 self._waiting.append(event)
         else:
@@ -64,11 +68,45 @@ class FastEventLogStorage(ConsolidatedSqliteEventLogStorage):
             )
             with self._engine.begin() as connection:
                 ids = connection.execute(insert, [self._event_to_row(event) for event in events]).scalars().all()
-                self._store_asset_event_tags(connection, events, ids)
+                checks = [
+                    (event, id_) for event, id_ in zip(events, ids, strict=True) if event.dagster_event_type == CHECKED
+                ]
+                made = {
+                    id_: event for event, id_ in zip(events, ids, strict=True) if event.dagster_event_type != CHECKED
+                }
+                self._store_asset_event_tags(connection, list(made.values()), list(made))
                 # An asset's own row holds only its latest event of each kind.
-                kinds = [(event.get_dagster_event().asset_key, event.dagster_event_type) for event in events]
-                for latest in sorted({kind: position for position, kind in enumerate(kinds)}.values()):
-                    self._store_asset_event(connection, events[latest], ids[latest])
+                latest = {
+                    (event.get_dagster_event().asset_key, event.dagster_event_type): id_ for id_, event in made.items()
+                }
+                for id_ in sorted(latest.values()):
+                    self._store_asset_event(connection, made[id_], id_)
+                self._store_checks(connection, checks)
+
+    def _store_checks(self, connection: sqlalchemy.Connection, checks: list[tuple[EventLogEntry, int]]) -> None:
+        """Each result takes the place of the row that was planned for it, if there is one."""
+        rows = []
+        for event, id_ in checks:
+            found = event.get_dagster_event().asset_check_evaluation_data
+            about = found.target_materialization_data
+            rows.append(
+                {
+                    "asset_key": found.asset_key.to_string(),
+                    "check_name": found.check_name,
+                    "partition": found.partition,
+                    "run_id": event.run_id,
+                    "execution_status": (Status.SUCCEEDED if found.passed else Status.FAILED).value,
+                    "evaluation_event": serialize_value(event),
+                    "evaluation_event_timestamp": self._event_insert_timestamp(event),
+                    "evaluation_event_storage_id": id_,
+                    "materialization_event_storage_id": about and about.storage_id,
+                }
+            )
+        if rows:
+            table = AssetCheckExecutionsTable
+            same = [table.c[name].is_not_distinct_from(sqlalchemy.bindparam(name)) for name in CHECK_IDENTITY]
+            connection.execute(table.delete().where(*same), rows)
+            connection.execute(table.insert(), rows)
 
     def has_table(self, table_name: str) -> bool:
         if table_name not in self._tables:

@@ -72,7 +72,8 @@ def show_company(results: Results, company: CompanyForecast, csv: bool) -> None:
 
 
 def show_leaderboard(results: Results, board: pd.DataFrame, since: str | None, csv: bool) -> None:
-    from gbm_pipeline.forecasts.columns import NAIVE, SERVED
+    from gbm_pipeline.config.forecasts import NAIVE
+    from gbm_pipeline.forecasts.columns import SERVED
     from gbm_pipeline.results.forecasts import LABELS
 
     if not _begin(results, board, csv):

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from gbm_pipeline import months
 from gbm_pipeline.cli.options import Csv, Flags, with_flags
+from gbm_pipeline.common import months
 from gbm_pipeline.errors import GbmError
 
 if TYPE_CHECKING:
@@ -42,9 +42,9 @@ def forecast(
         raise GbmError(f"--since: {error}") from None
 
     from gbm_pipeline.cli import forecast_views as views
+    from gbm_pipeline.common.tickers import canonical
     from gbm_pipeline.config.loading import changed
     from gbm_pipeline.results import forecasts
-    from gbm_pipeline.tickers import canonical
 
     settings = flags.over_last_run("forecasts")
     if ticker is None:
@@ -65,23 +65,22 @@ def forecast(
 
 def _build(settings: Settings, asset: str, ticker: str | None = None, one_off: bool = False) -> Results:
     """Readers are pointed at the result only if that leaves the stock model's settings and results as they are."""
-    from gbm_pipeline import preflight
+    from gbm_pipeline.assets.graph import open_catalog
     from gbm_pipeline.cli.progress import run_with_progress
-    from gbm_pipeline.graph.catalog import Catalog
     from gbm_pipeline.results import Results
     from gbm_pipeline.results.forecasts import NO_FILINGS, known_ticker
     from gbm_pipeline.store.snapshot import Snapshot
 
-    catalog = Catalog(settings)
+    catalog = open_catalog(settings)
     if asset != "price_forecasts" and "filings" not in catalog.source.profile.provides:
         raise GbmError(NO_FILINGS)
-    last = preflight.last_month(catalog, settings.end or catalog.months[-1])
+    last = settings.end or catalog.months[-1]
     if ticker is not None:  # A misspelling should not cost a whole backtest.
         known_ticker(Results(run_with_progress(settings, ("listings",), False, last).snapshot), ticker)
     active = Snapshot.find(settings.data_dir)
     # Once the stock model learns from the forecasts, their settings are its settings too.
     apart = {"data_dir", "live"} | (set() if "forecast" in settings.features.sets else {"forecasts"})
-    same = active is None or Results(active).settings.model_dump(exclude=apart) == settings.model_dump(exclude=apart)
+    same = active is None or active.settings.model_dump(exclude=apart) == settings.model_dump(exclude=apart)
     return Results(run_with_progress(settings, (asset,), same and not one_off, last).snapshot)
 
 

@@ -55,16 +55,17 @@ def audit(
     permutations: Annotated[int, typer.Option(min=9, max=9999, help="Shuffles of the labels.")] = 39,
 ) -> None:
     """Test this run for look-ahead and other leaks. Exits with 1 if a test fails."""
-    from gbm_pipeline import audit as tests
+    from gbm_pipeline.assets.graph import asset_graph
+    from gbm_pipeline.assets.report import refresh_report
     from gbm_pipeline.cli.output import console, say
-    from gbm_pipeline.publish import refresh_report
-    from gbm_pipeline.results.audit import store_audit
+    from gbm_pipeline.results import audit as tests
+    from gbm_pipeline.results.findings import store_audit
     from gbm_pipeline.results.limits import SYNTHETIC
 
     results, findings = flags.results(), []
     if results.synthetic:
         say(SYNTHETIC, "yellow")
-    running = tests.audit(results, samples, permutations)
+    running = tests.audit(results, asset_graph(), samples, permutations)
     while True:
         with console(stderr=True).status("Testing"):
             if (finding := next(running, None)) is None:
@@ -76,7 +77,7 @@ def audit(
         )
         for detail in finding.details:
             say(f"      {detail}")
-    store_audit(results, findings)
+    store_audit(results.snapshot, findings)
     refresh_report(results.snapshot)
     raise typer.Exit(int(any(finding.status == "fail" for finding in findings)))
 
@@ -90,16 +91,19 @@ def compare(
     csv: Csv = False,
 ) -> None:
     """Put models and named experiments side by side, on the same rows, with paired intervals."""
-    from gbm_pipeline import compare as comparison
+    from gbm_pipeline.assets.graph import asset_graph
     from gbm_pipeline.cli.output import interval, number, say, show_table, write_csv
     from gbm_pipeline.cli.progress import run_with_progress
     from gbm_pipeline.results import Results
+    from gbm_pipeline.results import compare as comparison
     from gbm_pipeline.store.snapshot import Snapshot
 
     runs = {}
-    for name, settings in comparison.experiment_settings(flags.over_last_run("experiments"), experiment).items():
+    for name, settings in comparison.experiment_settings(
+        asset_graph(), flags.over_last_run("experiments"), experiment
+    ).items():
         runs[name] = Results(run_with_progress(settings, activate=not Snapshot.find(settings.data_dir)).snapshot)
-    entries, judged = comparison.compare(runs, max(results.trials for results in runs.values()))
+    entries, judged = comparison.compare(asset_graph(), runs, max(results.trials for results in runs.values()))
     for limit in runs[comparison.BASE].limits():
         say(limit, "yellow", stderr=csv)
     figures = [

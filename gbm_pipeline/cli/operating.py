@@ -10,28 +10,29 @@ from gbm_pipeline.cli.options import Flags, with_flags
 @with_flags
 def ui(flags: Flags, port: Annotated[int, typer.Option(min=1, max=65535, help="Port on 127.0.0.1.")] = 3000) -> None:
     """Open the Dagster UI, with the daemon that runs backfills and the monthly schedule."""
-    from gbm_pipeline import preflight
-    from gbm_pipeline.assets.ui import HOST, require_free, serve
+    from gbm_pipeline.assets.graph import open_catalog
+    from gbm_pipeline.assets.wiring.ui import HOST, require_free, serve
     from gbm_pipeline.cli.output import say
-    from gbm_pipeline.graph.catalog import Catalog
+    from gbm_pipeline.config.loading import given_values
+    from gbm_pipeline.engine import preflight
 
     settings = flags.settings()
-    preflight.check_settings(Catalog(settings))
+    preflight.check_settings(open_catalog(settings))
     require_free(port)
     say(f"Dagster is starting at http://{HOST}:{port}, on {settings.data_dir}. Ctrl-C stops it.")
-    serve(settings, port)
+    serve(settings, flags.config, given_values(flags.values, flags.assignments or []), port)
 
 
 @with_flags
 def status(flags: Flags) -> None:
     """Show which months are built, stale or missing, and why."""
-    from gbm_pipeline import months
+    from gbm_pipeline.assets.graph import open_catalog
     from gbm_pipeline.cli.output import say, show_table
-    from gbm_pipeline.graph.catalog import Catalog
-    from gbm_pipeline.status import BUILT, asset_statuses, notes
+    from gbm_pipeline.common import months
+    from gbm_pipeline.engine.status import BUILT, asset_statuses, notes
     from gbm_pipeline.store.snapshot import Snapshot
 
-    catalog = Catalog(flags.settings())
+    catalog = open_catalog(flags.settings())
     statuses, active = asset_statuses(catalog), Snapshot.find(catalog.store.root)
     synthetic = " (synthetic)" if catalog.source.profile.synthetic else ""
     say(f"Source:    {catalog.settings.source}{synthetic}, {months.describe(catalog.months)}")
@@ -66,10 +67,11 @@ def clean(
     """Free files that nothing refers to. Published books, trials and downloads are never touched."""
     from rich.filesize import decimal
 
-    from gbm_pipeline.clean import clean as free
+    from gbm_pipeline.assets.graph import asset_graph
     from gbm_pipeline.cli.output import say
+    from gbm_pipeline.engine.clean import clean as free
 
-    cleaned = free(flags.settings(), 60 * grace, other_settings, dry_run)
+    cleaned = free(asset_graph(), flags.settings(), 60 * grace, other_settings, dry_run)
     for kind, sizes in cleaned.freed.items():
         say(f"{'Would free' if dry_run else 'Freed'} {decimal(sum(sizes))}: {kind} ({len(sizes):,}).")
     if not cleaned.freed:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 import os
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import wraps
 from pathlib import Path
@@ -15,6 +15,7 @@ import typer
 if TYPE_CHECKING:
     from gbm_pipeline.config import Settings
     from gbm_pipeline.results import Results
+    from gbm_pipeline.store.snapshot import Snapshot
 
 PANEL = "Settings"
 
@@ -48,47 +49,76 @@ class Flags:
     config: Path | None = None
     assignments: list[str] | None = None
 
-    def settings(self, revisit: Collection[str] | None = None) -> Settings:
-        from gbm_pipeline.config.loading import load_settings
+    @property
+    def values(self) -> dict[str, object]:
+        return {name: getattr(self, name) for name in ("source", "data_dir", "start", "end")} | {
+            "models": ",".join(self.models or [])
+        }
 
-        flags = {name: getattr(self, name) for name in ("source", "data_dir", "start", "end")}
-        flags["models"] = ",".join(self.models or [])
-        return load_settings(self.config, flags, self.assignments or [], revisit)
+    def settings(self) -> Settings:
+        """For commands that build."""
+        from gbm_pipeline.engine.settings import load_settings
+
+        return load_settings(self.config, self.values, self.assignments or [])
 
     def over_last_run(self, *from_file: str) -> Settings:
         """For commands that use results: the last run's settings, the file's `from_file` sections, and the flags."""
-        return announced(self.settings(from_file))
+        from gbm_pipeline.engine.settings import settings_of_results
+
+        return announced(
+            self.settings() if self.config else settings_of_results(self.values, self.assignments or [], from_file)
+        )
+
+    def active(self) -> Snapshot:
+        """The last run's results, after a word on any edits to the settings file since."""
+        from gbm_pipeline.cli.output import say
+        from gbm_pipeline.engine.settings import unrun_edits
+        from gbm_pipeline.store.snapshot import Snapshot
+
+        snapshot = Snapshot.open(self.store_root())
+        if edits := unrun_edits(snapshot):
+            say(edits, "yellow", stderr=True)
+        return snapshot
 
     def store_root(self) -> Path:
         """The data directory. A settings file is read only if nothing else names it."""
+        from gbm_pipeline.config.loading import file_values
+        from gbm_pipeline.engine.settings import data_dir_in
+
         named = self.data_dir or os.environ.get("GBM_DATA_DIR")
-        return Path(named).expanduser().resolve() if named else self.settings().data_dir
+        return Path(named).expanduser().resolve() if named else data_dir_in(file_values(self.config) or {})
 
     def results(self) -> Results:
         """For commands that read: the last run's results, or those of other settings, built as needed.
 
         Other settings do not become the active ones. `--model` alone picks among the last run's models.
         """
+        from gbm_pipeline.engine.settings import last_settings
         from gbm_pipeline.results import Results
-        from gbm_pipeline.store.snapshot import Snapshot
 
-        if not any([self.source, self.start, self.end, self.config, self.assignments]):
-            snapshot = Snapshot.open(self.store_root())
-            if set(self.models or []) <= set(snapshot.settings["models"]):
+        is_plain = not any([self.source, self.start, self.end, self.config, self.assignments])
+        if is_plain or (not self.config and last_settings(self.store_root())):
+            snapshot = self.active()
+            if is_plain and set(self.models or []) <= set(snapshot.settings.models):
                 return Results(snapshot.only(self.models) if self.models else snapshot)
         from gbm_pipeline.cli.progress import run_with_progress
 
         settings = self.over_last_run()
-        return Results(run_with_progress(settings, activate=Snapshot.find(settings.data_dir) is None).snapshot)
+        return Results(run_with_progress(settings, activate=last_settings(settings.data_dir) is None).snapshot)
+
+
+def changed_settings(settings: Settings) -> list[str]:
+    from gbm_pipeline.config.stored import differences
+    from gbm_pipeline.engine.settings import last_settings
+
+    return differences(last, settings) if (last := last_settings(settings.data_dir)) else []
 
 
 def announced(settings: Settings) -> Settings:
     """`settings`, after naming those that are not the last run's."""
     from gbm_pipeline.cli.output import say
-    from gbm_pipeline.status import changed_settings
-    from gbm_pipeline.store.snapshot import Snapshot
 
-    if changed := changed_settings(Snapshot.find(settings.data_dir), settings):
+    if changed := changed_settings(settings):
         say(f"Settings that differ from the last run's: {', '.join(changed)}.", "yellow", stderr=True)
     return settings
 

@@ -12,7 +12,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from gbm_pipeline.spreadsheets import as_text
+from gbm_pipeline.common.spreadsheets import as_text
 
 PIPED_WIDTH = 200
 CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")

@@ -5,24 +5,8 @@ import ctypes
 import gc
 import os
 import sys
-from collections.abc import Sequence
-from importlib.abc import MetaPathFinder
-from typing import Any
 
-BOOSTERS = ("lightgbm", "xgboost")
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
-
-
-class _NoScikitLearnForBoosters(MetaPathFinder):
-    """The boosters import scikit-learn, if it is there, for wrappers that we never use. That takes over a second."""
-
-    def find_spec(self, name: str, path: Sequence[str] | None, target: Any = None) -> None:
-        if name == "sklearn":
-            importing = (
-                getattr(getattr(sys.modules.get(b), "__spec__", None), "_initializing", False) for b in BOOSTERS
-            )
-            if any(importing):
-                raise ModuleNotFoundError("scikit-learn is hidden from the boosters", name=name)
 
 
 def _reuse_freed_memory() -> None:
@@ -40,4 +24,3 @@ def tune_process() -> None:
     gc.set_threshold(200_000, 20, 100)
     atexit.register(gc.freeze)
     _reuse_freed_memory()
-    sys.meta_path.insert(0, _NoScikitLearnForBoosters())

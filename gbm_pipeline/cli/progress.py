@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TextColumn, TimeElapsedColumn
 
-from gbm_pipeline import pipeline
+from gbm_pipeline.assets.run import Outcome, run
 from gbm_pipeline.cli.output import console
 from gbm_pipeline.config import Settings
 
@@ -34,7 +34,7 @@ def progress_bars() -> Iterator[Callable[[str, int, int], None]]:
 
 
 def run_with_progress(
-    settings: Settings, targets: Sequence[str] = ("portfolio_report",), activate: bool = True, until: str | None = None
-) -> pipeline.Outcome:
+    settings: Settings, targets: Sequence[str] | None = None, activate: bool = True, until: str | None = None
+) -> Outcome:
     with progress_bars() as advance:
-        return pipeline.run(settings, targets, lambda node, *count: advance(str(node), *count), activate, until)
+        return run(settings, targets, lambda node, *count: advance(str(node), *count), activate, until)

@@ -20,9 +20,8 @@ def query(
     """Run SQL on the active results, with one table per asset."""
     from gbm_pipeline.cli.output import say, show_table, write_csv
     from gbm_pipeline.store.query import query as execute
-    from gbm_pipeline.store.snapshot import Snapshot
 
-    snapshot = Snapshot.open(Flags(data_dir=data_dir).store_root())
+    snapshot = Flags(data_dir=data_dir).active()
     with execute(snapshot, sql) as cursor:
         header = [column[0] for column in cursor.description]
         if csv:
@@ -33,9 +32,7 @@ def query(
             show_table(header, ([_cell(value) for value in row] for row in rows[:ROWS_SHOWN]), left=text)
             if len(rows) > ROWS_SHOWN:
                 say(f"The first {ROWS_SHOWN} rows are shown; --csv gives them all.", stderr=True)
-    if (end := snapshot.settings["end"]) and snapshot.months("oos_predictions")[-1:] > [end]:
-        say(f"The tables also hold months after end = {end}, from earlier runs with these settings.", "yellow", True)
-    if snapshot.source["synthetic"]:
+    if snapshot.source.synthetic:
         say("Synthetic data.", "yellow", stderr=True)
 
 

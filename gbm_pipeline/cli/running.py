@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from gbm_pipeline.cli.fetching import fetched_settings
-from gbm_pipeline.cli.options import Csv, Flags, announced, with_flags
+from gbm_pipeline.cli.options import Csv, Flags, announced, changed_settings, with_flags
 from gbm_pipeline.errors import GbmError
 
 FACTORS_A_TABLE = 6
@@ -15,21 +15,20 @@ NAMES_SHOWN = 10
 @with_flags
 def run(flags: Flags) -> None:
     """Build everything that is not up to date, from prices to the report."""
-    from gbm_pipeline import months
+    from gbm_pipeline.assets import report
     from gbm_pipeline.cli.output import say
     from gbm_pipeline.cli.progress import run_with_progress
     from gbm_pipeline.cli.summary import show_summary
-    from gbm_pipeline.publish import REPORT
+    from gbm_pipeline.common import months
+    from gbm_pipeline.engine.status import held_back
     from gbm_pipeline.results import Results, cautions
-    from gbm_pipeline.status import changed_settings, held_back
-    from gbm_pipeline.store.snapshot import Snapshot
 
     settings = fetched_settings(flags)
-    changed = changed_settings(Snapshot.find(settings.data_dir), settings)
+    changed = changed_settings(settings)
     outcome = run_with_progress(settings)
     if changed:
         say(f"Settings that differ from the last run's: {', '.join(changed)}.")
-    for note in held_back(settings, min(outcome.snapshot.source["last"], months.newest_finished())):
+    for note in held_back(settings, min(outcome.snapshot.source.last, months.newest_finished())):
         say(note)
     fits = sum(len(made) for node, made in outcome.computed.items() if node.table == "fits")
     made = sum(map(len, outcome.computed.values()))
@@ -38,7 +37,7 @@ def run(flags: Flags) -> None:
     show_summary(results)
     if cautions.months_old(results.scored_months[-1]):
         say(cautions.timing(results.scored_months[-1]).replace("This book", "The newest book"), "yellow")
-    say(f"Report: {outcome.snapshot.root / REPORT}")
+    say(f"Report: {outcome.snapshot.root / report.FILE}")
 
 
 @with_flags
@@ -53,7 +52,7 @@ def train(flags: Flags) -> None:
     from gbm_pipeline.portfolio.summary import signal_quality
     from gbm_pipeline.results import Results
 
-    results = Results(run_with_progress(announced(fetched_settings(flags)), ("oos_predictions",)).snapshot)
+    results = Results(run_with_progress(announced(fetched_settings(flags)), ("oos_predictions", "feature_ic")).snapshot)
     show_limits(results)
     rows = []
     for model in results.settings.models:
@@ -73,12 +72,12 @@ def build(
     csv: Csv = False,
 ) -> None:
     """Build one month's normalised factors, as known at its close, and print them."""
-    from gbm_pipeline import months
     from gbm_pipeline.cli.output import number, say, show_table, write_csv
     from gbm_pipeline.cli.progress import run_with_progress
+    from gbm_pipeline.common import months
+    from gbm_pipeline.config.loading import changed
     from gbm_pipeline.results import Results
     from gbm_pipeline.results.limits import SYNTHETIC
-    from gbm_pipeline.status import changed_settings
     from gbm_pipeline.store.snapshot import Snapshot
 
     try:
@@ -86,13 +85,15 @@ def build(
     except ValueError as error:
         raise GbmError(f"--as-of: {error}") from None
     settings = announced(fetched_settings(flags))
+    if month > (settings.end or month):
+        settings = changed(settings, {"end": None})
     active = Snapshot.find(settings.data_dir)
-    harmless = not (active and active.months("oos_predictions") and changed_settings(active, settings))
-    results = Results(run_with_progress(settings, ("normalised_panel",), harmless, month).snapshot)
+    replaces_scores = active and active.months("oos_predictions") and changed_settings(settings)
+    results = Results(run_with_progress(settings, ("normalised_panel",), not replaces_scores, month).snapshot)
     panel = results.table("normalised_panel", first=month, last=month)
     if panel.empty:
         raise GbmError(f"no name is eligible in {month}: a name needs 12 months of prices and must pass [universe]")
-    for note in [SYNTHETIC] * results.synthetic + results.snapshot.source["notes"]:
+    for note in [SYNTHETIC] * results.synthetic + results.snapshot.source.notes:
         say(note, "yellow", stderr=True)
     say(f"{len(panel):,} names, as known at the close of {month}'s last trading day.", stderr=True)
     if csv:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from gbm_pipeline.cli.options import Csv, Flags, with_flags
-from gbm_pipeline.errors import GbmError, NotFoundError
+from gbm_pipeline.errors import DamagedError, GbmError, NotFoundError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -21,23 +21,21 @@ Published = Annotated[bool, typer.Option("--published", help="As first published
 
 
 def _open(flags: Flags, month: str | None, published: bool) -> tuple[Results, str]:
-    from gbm_pipeline import months
     from gbm_pipeline.cli.output import say
+    from gbm_pipeline.common import months
     from gbm_pipeline.results import Results
     from gbm_pipeline.results.limits import SYNTHETIC
     from gbm_pipeline.results.picks import scored_month
-    from gbm_pipeline.store.record import entries, recorded_months
-    from gbm_pipeline.store.snapshot import Snapshot
+    from gbm_pipeline.store.record import first_published, recorded_months
 
     if published:
-        active = Snapshot.open(flags.store_root())
+        active = flags.active()
         recorded = recorded_months(active)
         chosen = month[:7] if month else max(recorded, default="")
-        if chosen not in recorded:
+        if chosen not in recorded or not (first := first_published(active, chosen)):
             raise NotFoundError(
                 f"no book is on record for that month; on record: {months.describe(recorded) or 'none'}"
             )
-        first = entries(active, chosen)[0]
         for model in flags.models or []:
             Results(first).model(model)
         results = Results(first.only(flags.models) if flags.models else first)
@@ -45,10 +43,14 @@ def _open(flags: Flags, month: str | None, published: bool) -> tuple[Results, st
     else:
         results = flags.results()
         chosen, model = scored_month(results, month), results.model()
-        for first in entries(results.snapshot, chosen)[:1]:
-            then = first.files("holdings", model, chosen, chosen)
-            if then and then != results.snapshot.files("holdings", model, chosen, chosen):
-                say(f"This differs from the book published at {first.published_at}; see --published.", "yellow", True)
+        try:
+            first = first_published(results.snapshot, chosen)
+        except DamagedError as error:
+            first = None
+            say(f"{error}.", "yellow", True)
+        then = first and first.files("holdings", model, chosen, chosen)
+        if first and then and then != results.snapshot.files("holdings", model, chosen, chosen):
+            say(f"This differs from the book published at {first.published_at}; see --published.", "yellow", True)
     if results.synthetic:
         say(SYNTHETIC, "yellow", stderr=True)
     return results, chosen
@@ -71,12 +73,12 @@ def picks(
     from gbm_pipeline.errors import some
     from gbm_pipeline.results import cautions, orders
     from gbm_pipeline.results.picks import picks as book
-    from gbm_pipeline.sources.holdings import Holdings, read_holdings
+    from gbm_pipeline.sources.vendors.holdings import Holdings, read_holdings
 
     if capital is not None and not 0 < capital <= MOST_CAPITAL:
         raise GbmError(f"--capital must be a positive number of dollars, up to {MOST_CAPITAL:g}, not {capital:g}")
     results, chosen = _open(flags, month, published)
-    listed = results.snapshot.source["quotes"]
+    listed = results.snapshot.source.quotes
     held = read_holdings(holdings, results.settings.data, listed) if holdings else Holdings()
     targets, prices = book(results, month=chosen), orders.share_prices(results, chosen)
     worth = None if capital else orders.net_worth(held, prices)

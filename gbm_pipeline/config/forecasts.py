@@ -2,10 +2,14 @@
 
 from pydantic import Field, field_validator
 
+from gbm_pipeline.common.tickers import canonical
 from gbm_pipeline.config.base import MonthSetting, Names, Section
 from gbm_pipeline.errors import unknown
-from gbm_pipeline.forecasts.columns import MODELS, NAIVE, TREES
-from gbm_pipeline.tickers import canonical
+
+NAIVE = "seasonal_naive"
+TREES = ("lightgbm", "xgboost")
+MODELS = (NAIVE, *TREES, "prophet", "lstm")
+"""From the easiest to explain to the hardest: a tie goes to the earlier."""
 
 
 class Forecasts(Section):

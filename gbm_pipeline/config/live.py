@@ -6,8 +6,8 @@ from typing import Annotated, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from gbm_pipeline.common.tickers import canonical
 from gbm_pipeline.config.base import MonthSetting, Names, Section
-from gbm_pipeline.tickers import canonical
 
 UNIVERSE_KEYS = ("tickers", "universe_file", "membership")
 REMEMBERED_KEYS = (*UNIVERSE_KEYS, "aliases", "history_start", "filings", "ciks", "macro")

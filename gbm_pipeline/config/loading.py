@@ -1,74 +1,45 @@
-"""Settings from gbm.toml, the environment, flags and a data directory's last run."""
+"""Settings from gbm.toml, the environment and flags."""
 
+import json
 import os
 import re
 import tomllib
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from gbm_pipeline.config.live import REMEMBERED_KEYS
+from gbm_pipeline.config.base import Values, listed
 from gbm_pipeline.config.settings import Settings
 from gbm_pipeline.errors import GbmError, unknown
-from gbm_pipeline.store.snapshot import Snapshot
 
 DEFAULT_FILE = Path("gbm.toml")
 NAMED_SOURCES = ("demo", "live")
 MAX_FILE_BYTES = 10_000_000
-# SQLAlchemy reads a database's path as a URL.
-URL_SYNTAX = re.compile(r"\?|%[0-9a-fA-F]{2}")
+HANDED_ON = "GBM_FLAGS"
+"""The variable through which `gbm ui` hands its flags to Dagster's processes."""
+PATH_KEYS = {"source", "data_dir", "french", "path", "universe_file", "membership", "aliases"}
 LISTS_OF_TABLES = {"features.tables": "[{path='x.csv'}]", "portfolio.gates": "[{series='VIXCLS',above=30}]"}
 SECRET_LINE = re.compile(r"[^=]*(key|token|secret|agent)", re.IGNORECASE)
 
 
-def load_settings(
-    config: Path | None = None,
-    flags: Mapping[str, Any] | None = None,
-    assignments: Sequence[str] = (),
-    revisit: Collection[str] | None = None,
-) -> Settings:
-    """Later wins: defaults, the file, GBM_SOURCE and GBM_DATA_DIR, `flags`, `section.key=value` assignments.
-
-    With no source named, the data directory's last run stands in for the defaults. A command that uses its results
-    gives `revisit`: that run then stands in for the file too, but for those sections, unless `config` names one.
-    """
+def file_values(config: Path | None = None) -> Values | None:
+    """What the settings file sets; None if there is no file."""
     file = config_file(config)
+    return anchor_paths(_read_file(file), file.resolve().parent) if file else None
+
+
+def given_values(flags: Mapping[str, object] | None = None, assignments: Sequence[str] = ()) -> Values:
+    """Later wins: the environment, `flags`, and `section.key=value` assignments."""
     environment = {"source": os.environ.get("GBM_SOURCE"), "data_dir": os.environ.get("GBM_DATA_DIR")}
     given = {key: value for key, value in [*environment.items(), *(flags or {}).items()] if value}
     for assignment in assignments:
         given = merge(given, _parse_assignment(assignment))
-    given = _anchor_paths(given, Path.cwd())
-    written = _anchor_paths(_read_file(file), file.resolve().parent) if file else {}
-    # `gbm init` writes section headings and comments, which say nothing.
-    written = {key: value for key, value in written.items() if value != {}}
-    values = {"data_dir": str(Path("data").resolve()), **merge(written, given)}
-    data_dir = Path(str(values["data_dir"]))
-    if odd := URL_SYNTAX.search(str(data_dir)):
-        raise GbmError(f"Dagster's database cannot live in {data_dir}; choose a data directory without {odd[0]!r}")
-    if (last := Snapshot.find(data_dir)) is None:
-        return validate({"source": "live", **values} if (data_dir / "live" / "current.json").exists() else values)
-    if revisit is not None and not (config and written):
-        own = {section: written.get(section, {}) for section in revisit if written}
-        return validate(merge({**_whole(last), **own, "data_dir": data_dir}, given))
-    return validate(merge(_lasting(last) if written or "source" in values else _whole(last), values))
+    return merge(json.loads(os.environ.get(HANDED_ON, "{}")), anchor_paths(given, Path.cwd()))
 
 
-def _whole(last: Snapshot) -> dict[str, Any]:
-    # A fetch since that run may have changed these, and the live folder remembers them.
-    live = {key: value for key, value in last.settings["live"].items() if key not in REMEMBERED_KEYS}
-    return {**last.settings, "live": live}
-
-
-def _lasting(last: Snapshot) -> dict[str, Any]:
-    """Little outlasts a file, so that deleting a line undoes it. A hold-out does, since it cannot be unseen."""
-    evaluation = last.settings["evaluation"]
-    hidden = {} if evaluation["reveal"] else {"holdout": evaluation["holdout"]}
-    return {"source": last.settings["source"], "evaluation": hidden}
-
-
-def as_values(settings: Settings) -> dict[str, Any]:
+def as_values(settings: Settings) -> Values:
     """Values that load as the same settings. [live] keeps to what was given, since a fetch remembers the rest."""
     return {**settings.model_dump(mode="json"), "live": settings.live.model_dump(mode="json", exclude_unset=True)}
 
@@ -81,10 +52,10 @@ def config_file(config: Path | None = None) -> Path | None:
 
 def changed(settings: Settings, changes: Mapping[str, Any]) -> Settings:
     """`settings` with some values replaced; `changes` has the shape of gbm.toml."""
-    return validate(merge(as_values(settings), _anchor_paths(dict(changes), Path.cwd())))
+    return validate(merge(as_values(settings), anchor_paths(dict(changes), Path.cwd())))
 
 
-def merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+def merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> Values:
     merged = dict(base)
     for key, value in changes.items():
         both_tables = isinstance(value, Mapping) and isinstance(merged.get(key), Mapping)
@@ -119,7 +90,7 @@ def setting_names(section: type[BaseModel] = Settings, prefix: str = "") -> list
     return names
 
 
-def _read_file(file: Path) -> dict[str, Any]:
+def _read_file(file: Path) -> Values:
     try:
         if file.stat().st_size > MAX_FILE_BYTES:
             raise GbmError(f"{file} is larger than the limit of {MAX_FILE_BYTES:,} bytes for settings")
@@ -139,7 +110,7 @@ def _read_file(file: Path) -> dict[str, Any]:
         raise GbmError(f"{file} is not valid TOML: {error}" + f" in {line[:80]!r}{hint}" * bool(line)) from None
 
 
-def _parse_assignment(assignment: str) -> dict[str, Any]:
+def _parse_assignment(assignment: str) -> Values:
     name, equals, text = assignment.partition("=")
     if not equals or not name.strip():
         raise GbmError(f"--set {assignment!r}: write it as section.key=value")
@@ -154,16 +125,18 @@ def _parse_assignment(assignment: str) -> dict[str, Any]:
     return value
 
 
-PATH_KEYS = {"source", "data_dir", "french", "path", "functions", "universe_file", "membership", "aliases"}
-
-
-def _anchor_paths(values: Any, folder: Path, key: str = "") -> Any:
+def anchor_paths(values: Any, folder: Path) -> Any:
     """Make paths absolute, so that stored settings mean the same from any working directory."""
+    return with_paths(values, lambda path: (folder / path.expanduser()).resolve())
+
+
+def with_paths(values: Any, change: Callable[[Path], Path], key: str = "") -> Any:
+    """`values` with `change` applied to every path among them."""
     if isinstance(values, dict):
-        return {name: _anchor_paths(value, folder, name) for name, value in values.items()}
-    if isinstance(values, list | tuple):
-        return [_anchor_paths(value, folder, key) for value in values]
+        return {name: with_paths(value, change, name) for name, value in values.items()}
+    if isinstance(values := listed(values) if key == "functions" else values, list | tuple):
+        return [with_paths(value, change, "path" if key == "functions" else key) for value in values]
     if key in PATH_KEYS and isinstance(values, str | Path) and values:
         is_name = (key == "source" and values in NAMED_SOURCES) or "://" in str(values)
-        return values if is_name else str((folder / os.path.expanduser(values)).resolve())  # noqa: PTH111
+        return values if is_name else str(change(Path(values)))
     return values

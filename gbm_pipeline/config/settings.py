@@ -5,13 +5,13 @@ from typing import Any, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from gbm_pipeline.common.months import Month
 from gbm_pipeline.config.base import MonthSetting, Names, Section
 from gbm_pipeline.config.data import Checks, Data, Demo, Universe
 from gbm_pipeline.config.forecasts import Forecasts
 from gbm_pipeline.config.live import Live
 from gbm_pipeline.config.portfolio import Costs, Evaluation, Portfolio
 from gbm_pipeline.config.research import Compute, Features, Model
-from gbm_pipeline.months import Month
 
 
 class Settings(Section):

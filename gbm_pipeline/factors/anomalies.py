@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from gbm_pipeline.arrays import centred_rank, group_mean, ratio
+from gbm_pipeline.common.arrays import centred_rank, group_mean, ratio
 from gbm_pipeline.factors.daily import mean, zero_filled
 from gbm_pipeline.factors.factor import Factor, factor
 from gbm_pipeline.factors.momentum import compounded
@@ -34,26 +34,40 @@ def _rank_record(returns: np.ndarray) -> np.ndarray:
     return ratio(ranks.sum(0), np.sqrt(count))
 
 
-@factor("reversal", days=MONTH_DAYS, sign=-1)
+RESIDUAL_REVERSALS = [
+    Factor(
+        f"residual_reversal_{days}d",
+        "reversal",
+        f"Minus the {days}-day return that neither market nor sector explains, over residual volatility.",
+        partial(_residual_reversal, days),
+        days=252,
+        sign=1,
+        feature_set="anomalies",
+    )
+    for days in (5, MONTH_DAYS)
+]
+
+
+@factor("reversal", days=MONTH_DAYS, sign=-1, feature_set="anomalies")
 def lottery(window: Window) -> np.ndarray:
     """The mean of the five best days in 21, over the days' deviation. Buyers overpay for recent jackpots."""
     returns = zero_filled(window.returns)[0]
     return ratio(np.sort(returns, 0)[-5:].mean(0), returns.std(0))
 
 
-@factor("seasonality", months=120, sign=1)
+@factor("seasonality", months=120, sign=1, feature_set="anomalies")
 def same_month_return(window: Window) -> np.ndarray:
     """How the name ranked in the coming calendar month, over up to ten years."""
     return _rank_record(window.monthly_returns[-12::-12])
 
 
-@factor("seasonality", months=36, sign=1)
+@factor("seasonality", months=36, sign=1, feature_set="anomalies")
 def same_quarter_month_return(window: Window) -> np.ndarray:
     """How the name ranked in the coming month of each quarter, over three years. Reports and dividends recur so."""
     return _rank_record(window.monthly_returns[-3::-3])
 
 
-@factor("seasonality", days=252, needs=VOLUME, sign=1)
+@factor("seasonality", days=252, needs=VOLUME, sign=1, feature_set="anomalies")
 def announcement_volume(window: Window) -> np.ndarray:
     """The share of a year's volume in the coming month of each quarter. It marks the names about to report."""
     volume = window.shared(share_volume)
@@ -62,58 +76,34 @@ def announcement_volume(window: Window) -> np.ndarray:
     return ratio(np.nansum(busy[:, :MONTH_DAYS], (0, 1)), np.nansum(busy, (0, 1)))
 
 
-@factor("momentum", months=12, sign=1)
+@factor("momentum", months=12, sign=1, feature_set="anomalies")
 def steady_momentum(window: Window) -> np.ndarray:
     """How the name ranked in each month from 12 to 1 months ago. One great month counts for little."""
     return _rank_record(window.monthly_returns[:-1])
 
 
-@factor("momentum", months=12, sign=1)
+@factor("momentum", months=12, sign=1, feature_set="anomalies")
 def mom_12_6(window: Window) -> np.ndarray:
     """Total return from 12 months ago to 6 months ago."""
     return compounded(window.monthly_returns[:6])
 
 
-@factor("momentum", days=252, sign=1)
+beta = Factor("beta", "risk", market_beta.description, market_beta.compute, days=252, sign=-1, feature_set="extras")
+
+
+@factor("momentum", days=252, sign=1, feature_set="extras")
 def residual_momentum(window: Window) -> np.ndarray:
     """The return from 252 to 21 days ago that the market does not explain, over residual volatility."""
     return _residual_sum(window, slice(-MONTH_DAYS))
 
 
-@factor("reversal", days=MONTH_DAYS, sign=-1)
+@factor("reversal", days=MONTH_DAYS, sign=-1, feature_set="extras")
 def max_daily_return(window: Window) -> np.ndarray:
     """The best day's return in 21."""
     return np.fmax.reduce(window.returns)
 
 
-@factor("liquidity", days=63, needs=VOLUME, sign=1)
+@factor("liquidity", days=63, needs=VOLUME, sign=1, feature_set="extras")
 def illiquidity(window: Window) -> np.ndarray:
     """Mean absolute daily return per billion dollars traded, over 63 days. Survivors' data flatters it."""
     return mean(ratio(np.abs(window.returns), window.dollar_volume / 1e9))
-
-
-ANOMALIES = [
-    *(
-        Factor(
-            f"residual_reversal_{days}d",
-            "reversal",
-            f"Minus the {days}-day return that neither market nor sector explains, over residual volatility.",
-            partial(_residual_reversal, days),
-            days=252,
-            sign=1,
-        )
-        for days in (5, MONTH_DAYS)
-    ),
-    lottery,
-    same_month_return,
-    same_quarter_month_return,
-    announcement_volume,
-    steady_momentum,
-    mom_12_6,
-]
-EXTRAS = [
-    Factor("beta", "risk", market_beta.description, market_beta.compute, days=252, sign=-1),
-    residual_momentum,
-    max_daily_return,
-    illiquidity,
-]

@@ -4,8 +4,8 @@ from functools import partial
 
 import numpy as np
 
-from gbm_pipeline.arrays import month_numbers, ratio
-from gbm_pipeline.factors.factor import Factor
+from gbm_pipeline.common.arrays import month_numbers, ratio
+from gbm_pipeline.factors.factor import Factor, factor
 from gbm_pipeline.factors.momentum import compounded, past_return
 from gbm_pipeline.factors.risk import ewm_vol
 from gbm_pipeline.factors.window import Window
@@ -62,34 +62,36 @@ def _macd(pair: int, lag: int, window: Window) -> np.ndarray:
     return window.shared(macd_scores)[pair, lag]
 
 
-def _baz_signal(window: Window) -> np.ndarray:
+_trend = partial(Factor, family="trend", feature_set="cta")
+RETURNS = [
+    _trend(f"cta_return_{m}m", description=f"Total return over {m} months.", compute=past_return, months=m)
+    for m in (3, 6, 12)
+]
+SCALED_RETURNS = [
+    _trend(
+        f"cta_scaled_return_{m}m",
+        description=f"Return over {m} months, divided by volatility at that horizon.",
+        compute=partial(_scaled_return, m),
+        days=252,
+        months=m,
+    )
+    for m in (3, 6, 12)
+]
+GAPS = [
+    _trend(
+        f"macd_{short}_{long}" + (f"_lag_{lag}m" if lag else ""),
+        description=f"Normalised gap of the {short}- and {long}-day averages"
+        + (f", {lag} months ago." if lag else "."),
+        compute=partial(_macd, pair, position),
+        days=DAYS,
+    )
+    for pair, (short, long) in enumerate(PAIRS)
+    for position, lag in enumerate(LAG_MONTHS)
+]
+
+
+@factor("trend", days=DAYS, feature_set="cta")
+def baz_signal(window: Window) -> np.ndarray:
+    """The mean response z exp(-z^2/4) / 0.89 of the three gaps."""
     z = window.shared(macd_scores)[:, 0]
     return (z * np.exp(-(z**2) / 4) / 0.89).mean(0)
-
-
-CTA = [
-    *(Factor(f"cta_return_{m}m", "trend", f"Total return over {m} months.", past_return, months=m) for m in (3, 6, 12)),
-    *(
-        Factor(
-            f"cta_scaled_return_{m}m",
-            "trend",
-            f"Return over {m} months, divided by volatility at that horizon.",
-            partial(_scaled_return, m),
-            days=252,
-            months=m,
-        )
-        for m in (3, 6, 12)
-    ),
-    *(
-        Factor(
-            f"macd_{short}_{long}" + (f"_lag_{lag}m" if lag else ""),
-            "trend",
-            f"Normalised gap of the {short}- and {long}-day averages" + (f", {lag} months ago." if lag else "."),
-            partial(_macd, pair, position),
-            days=DAYS,
-        )
-        for pair, (short, long) in enumerate(PAIRS)
-        for position, lag in enumerate(LAG_MONTHS)
-    ),
-    Factor("baz_signal", "trend", "The mean response z exp(-z^2/4) / 0.89 of the three gaps.", _baz_signal, days=DAYS),
-]

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from gbm_pipeline.arrays import ratio
+from gbm_pipeline.common.arrays import ratio
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    import numpy as np
+import numpy as np
 
-    from gbm_pipeline.factors.window import Window
+from gbm_pipeline.factors.window import Window
 
-    Formula = Callable[[Window], np.ndarray]
+Formula = Callable[[Window], np.ndarray]
 
+FILINGS = ("filings",)
+# Without splits, an as-filed share count times an adjusted price is wrong by every later split.
+MARKET_CAP = ("filings", "splits")
 FEWEST_SESSIONS_A_MONTH = 20
 HISTORY_MONTHS = 12
 """A name is eligible only if it had a price this many months before."""
@@ -38,6 +40,9 @@ class Factor:
     mirror: bool = False
     """The exact negative of another factor, so models do not get it."""
 
+    feature_set: str | None = None
+    """The choice of `features.sets` that it belongs to."""
+
     @property
     def price_months(self) -> int:
         """Earlier months of daily prices that cover `days`."""
@@ -51,5 +56,5 @@ class Factor:
 
 
 def factor(family: str = "custom", **declared: Any) -> Callable[[Formula], Factor]:
-    """Turn a function into a `Factor` with its name and docstring."""
+    """Turn a function into a `Factor` with its name and docstring. With a `feature_set`, no more is needed."""
     return lambda compute: Factor(compute.__name__, family, compute.__doc__ or "", compute, **declared)

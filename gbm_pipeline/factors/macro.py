@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from gbm_pipeline import months
-from gbm_pipeline.arrays import day_numbers, month_numbers
+from gbm_pipeline.common import months
+from gbm_pipeline.common.arrays import day_numbers, month_numbers
+from gbm_pipeline.common.months import Month
 from gbm_pipeline.factors.factor import Factor
 from gbm_pipeline.factors.window import Window
-from gbm_pipeline.months import Month
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -64,6 +64,7 @@ def regime_factors(macro_series: Sequence[str]) -> list[Factor]:
             partial(_own_percentile, series, change_over),
             needs=(f"macro:{series}",),
             ranked=False,
+            feature_set="macro",
         )
         for series in macro_series or ["VIXCLS"]
         for name, meaning, change_over in (("level", "level", 0), ("change_3m", "3-month change", 3))

@@ -14,29 +14,36 @@ def past_return(window: Window) -> np.ndarray:
     return compounded(window.monthly_returns)
 
 
-mom_1m = Factor("mom_1m", "reversal", "Total return over 1 month.", past_return, months=1, mirror=True)
+mom_1m = Factor(
+    "mom_1m", "reversal", "Total return over 1 month.", past_return, months=1, mirror=True, feature_set="core"
+)
 LONGER = [
-    Factor(f"mom_{months}m", "momentum", f"Total return over {months} months.", past_return, months=months, sign=1)
+    Factor(
+        f"mom_{months}m",
+        "momentum",
+        f"Total return over {months} months.",
+        past_return,
+        months=months,
+        sign=1,
+        feature_set="core",
+    )
     for months in (3, 6, 12)
 ]
 
 
-@factor("momentum", months=12, sign=1)
+@factor("momentum", months=12, sign=1, feature_set="core")
 def mom_12_1(window: Window) -> np.ndarray:
     """Total return from 12 months ago to 1 month ago."""
     return compounded(window.monthly_returns[:-1])
 
 
-@factor("reversal", months=1, sign=1)
+@factor("reversal", months=1, sign=1, feature_set="core")
 def reversal_1m(window: Window) -> np.ndarray:
     """Minus the month's total return."""
     return -past_return(window)
 
 
-@factor("momentum", days=252, sign=1)
+@factor("momentum", days=252, sign=1, feature_set="core")
 def high_52w(window: Window) -> np.ndarray:
     """The total-return level over its highest close of 252 days."""
     return window.prices[-1] / np.fmax.reduce(window.prices)
-
-
-CORE = [mom_1m, *LONGER, mom_12_1, reversal_1m, high_52w]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gbm_pipeline.arrays import rank
+from gbm_pipeline.common.arrays import rank
 
 SIGMAS = 3
 

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gbm_pipeline import months
+from gbm_pipeline.common import months
+from gbm_pipeline.common.months import Month
 from gbm_pipeline.config.data import Universe
 from gbm_pipeline.errors import GbmError
 from gbm_pipeline.factors.daily import Daily, mean
 from gbm_pipeline.factors.factor import HISTORY_MONTHS, Factor
 from gbm_pipeline.factors.risk import LIQUIDITY_DAYS
 from gbm_pipeline.factors.window import CrossSection, Window
-from gbm_pipeline.months import Month
 
 # A day's dollars traded over market cap. Outside this range the share count is off by orders of magnitude.
 PLAUSIBLE_TURNOVER = (1e-5, 5.0)
@@ -23,7 +23,7 @@ DECIMALS = 12
 
 
 @dataclass(frozen=True)
-class History:
+class PanelInputs:
     """Inputs for a range of months. Monthly matrices start at `first` and share `daily`'s tickers."""
 
     daily: Daily
@@ -36,8 +36,8 @@ class History:
 
 
 def month_panel(
-    history: History, month: Month, factors: Sequence[Factor], universe: Universe, provides: Collection[str]
-) -> tuple[dict[str, Any], dict[str, int]]:
+    history: PanelInputs, month: Month, factors: Sequence[Factor], universe: Universe, provides: Collection[str]
+) -> tuple[dict[str, np.ndarray], dict[str, int]]:
     """The eligible names' columns, and an account of the names left out."""
     row = months.number(month) - months.number(history.first)
     stop = int(np.searchsorted(history.daily.days, np.datetime64(months.shift(month, 1))))
@@ -70,7 +70,7 @@ def month_panel(
 
 
 def _eligible(
-    history: History, row: int, stop: int, dollars: np.ndarray, universe: Universe, has_volume: bool
+    history: PanelInputs, row: int, stop: int, dollars: np.ndarray, universe: Universe, has_volume: bool
 ) -> tuple[np.ndarray, dict[str, int]]:
     returns = history.monthly["price_return"]
     rules = {
@@ -94,7 +94,9 @@ def _compute(factor: Factor, known: CrossSection, provides: Collection[str]) -> 
         return np.full(count, np.nan)
     try:
         with np.errstate(all="ignore"):
-            values = _in_ticker_order(factor.compute(Window(known, factor)), known.tickers)
+            values = _in_ticker_order(
+                factor.compute(Window(known, factor.days, factor.months, factor.needs)), known.tickers
+            )
     except Exception as error:
         raise GbmError(f"the factor {factor.name} failed for {known.month}: {type(error).__name__}: {error}") from error
     return np.where(np.isfinite(values), values.round(DECIMALS), np.nan)

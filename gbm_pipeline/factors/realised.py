@@ -2,14 +2,15 @@
 
 import numpy as np
 
-from gbm_pipeline import months
-from gbm_pipeline.arrays import ratio
-from gbm_pipeline.config.data import Universe
+from gbm_pipeline.common import months
+from gbm_pipeline.common.arrays import ratio
+from gbm_pipeline.common.months import Month
 from gbm_pipeline.factors.daily import Daily, sd, zero_filled
-from gbm_pipeline.months import Month
 
 
-def month_returns(daily: Daily, month: Month, unfetched: np.ndarray, universe: Universe) -> dict[str, np.ndarray]:
+def month_returns(
+    daily: Daily, month: Month, unfetched: np.ndarray, write_off_months: int, delisting_return: float
+) -> dict[str, np.ndarray]:
     """A row for each name with a price in `month` or in the `write_off_months` before it.
 
     The month's return is split at the name's own first close, the first chance to trade it; `first_day_return` is
@@ -17,7 +18,7 @@ def month_returns(daily: Daily, month: Month, unfetched: np.ndarray, universe: U
     stays away for `write_off_months` whole months is written off at `delisting_return`. A name whose prices are
     `unfetched` (a mask over the tickers) has an unknown return instead.
     """
-    edges = [months.shift(month, by) for by in (-universe.write_off_months, 1 - universe.write_off_months, 0, 1)]
+    edges = [months.shift(month, by) for by in (-write_off_months, 1 - write_off_months, 0, 1)]
     oldest, waiting, start, stop = np.searchsorted(daily.days, np.array(edges, "datetime64[D]"))
     names = np.flatnonzero(daily.priced[oldest:stop].any(0))
     priced = daily.priced[start:stop].take(names, 1)
@@ -30,7 +31,7 @@ def month_returns(daily: Daily, month: Month, unfetched: np.ndarray, universe: U
     at_close = priced[-1:].any(0)
     unknown = unfetched[names] & ~at_close
     stopped = ~daily.priced[waiting:stop].take(names, 1).any(0) & ~unknown
-    rest = np.where(unknown, np.nan, rest * (1 + universe.delisting_return * stopped))
+    rest = np.where(unknown, np.nan, rest * (1 + delisting_return * stopped))
     dollars, days_known = zero_filled(dollars)
     return {
         "ticker": daily.tickers[names],

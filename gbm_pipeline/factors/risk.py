@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gbm_pipeline.arrays import ratio
+from gbm_pipeline.common.arrays import ratio
+from gbm_pipeline.common.sessions import SESSIONS_A_YEAR
 from gbm_pipeline.factors.daily import mean, sd, zero_filled
-from gbm_pipeline.factors.factor import Factor, factor
+from gbm_pipeline.factors.factor import MARKET_CAP, Factor, factor
 from gbm_pipeline.factors.window import Window
-from gbm_pipeline.sessions import SESSIONS_A_YEAR
 
 YEARLY = np.sqrt(SESSIONS_A_YEAR)
 LIQUIDITY_DAYS = 63
@@ -39,16 +39,27 @@ def yearly_vol(window: Window) -> np.ndarray:
     return sd(window.returns) * YEARLY
 
 
-@factor("liquidity", days=LIQUIDITY_DAYS, needs=("volume",), sign=-1)
+@factor("liquidity", days=LIQUIDITY_DAYS, needs=("volume",), sign=-1, feature_set="core")
 def dollar_volume(window: Window) -> np.ndarray:
     """Mean dollars traded a day, over 63 days."""
     return mean(window.dollar_volume)
 
 
-@factor("risk", days=252, sign=-1)
+realized_vol = Factor(
+    "realized_vol", "risk", "Yearly volatility over 63 days.", yearly_vol, days=63, sign=-1, feature_set="core"
+)
+
+
+@factor("risk", days=252, sign=-1, feature_set="core")
 def idio_vol(window: Window) -> np.ndarray:
     """Yearly volatility of the residual against the market, over 252 days."""
     return window.shared(market_model).residual_sd * YEARLY
+
+
+@factor("risk", needs=MARKET_CAP, sign=-1, feature_set="core")
+def size(window: Window) -> np.ndarray:
+    """Log of market cap."""
+    return np.log(window.value("market_cap"))
 
 
 @factor("risk", days=252)
@@ -65,9 +76,7 @@ def ewm_vol(window: Window) -> np.ndarray:
     return YEARLY * np.sqrt(np.einsum("d,dn->n", weights, squares) / weights.sum())
 
 
-realized_vol = Factor("realized_vol", "risk", "Yearly volatility over 63 days.", yearly_vol, days=63, sign=-1)
 vol_252d = Factor("vol_252d", "risk", "Yearly volatility over 252 days.", yearly_vol, days=252)
 
-CORE = [dollar_volume, realized_vol, idio_vol]
 RISK_INPUTS = [market_beta, ewm_vol, vol_252d]
 """Always in `factor_panel`, for the portfolio and the evaluation; not features."""

@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
+from gbm_pipeline.common.months import Month
 from gbm_pipeline.factors.daily import zero_filled
-from gbm_pipeline.months import Month
-
-if TYPE_CHECKING:
-    from gbm_pipeline.factors.factor import Factor
 
 Result = TypeVar("Result")
 
@@ -35,9 +32,9 @@ class CrossSection:
 class Window:
     """Matrices have a row per day or month, oldest first, and a column per ticker. What is unknown is NaN."""
 
-    def __init__(self, known: CrossSection, factor: Factor) -> None:
+    def __init__(self, known: CrossSection, days: int, months: int, needs: Collection[str]) -> None:
         self._known = known
-        self._factor = factor
+        self._days, self._months, self._needs = days, months, needs
         self.month = known.month
         self.tickers = known.tickers
         self.sector_codes = known.sector_codes
@@ -45,7 +42,7 @@ class Window:
     @property
     def days(self) -> np.ndarray:
         """The dates of the daily rows. Where the source is younger than the window, its first rows have none."""
-        return self._known.days[-self._factor.days :]
+        return self._known.days[-self._days :]
 
     @property
     def returns(self) -> np.ndarray:
@@ -68,7 +65,7 @@ class Window:
 
     @property
     def monthly_returns(self) -> np.ndarray:
-        return _last_rows(self._known.monthly_returns, self._factor.months)
+        return _last_rows(self._known.monthly_returns, self._months)
 
     def value(self, name: str) -> np.ndarray:
         """A column of `fundamentals` or of your own tables, `market_cap`, or the as-traded `close`."""
@@ -76,13 +73,13 @@ class Window:
 
     def macro(self, series: str) -> np.ndarray:
         """The series as known at each month's close so far. Declare it with `needs=("macro:SERIES",)`."""
-        if f"macro:{series}" not in self._factor.needs:
+        if f"macro:{series}" not in self._needs:
             raise LookupError(f"it reads {series} without declaring needs=('macro:{series}',)")
         return self._known.macro[series]
 
     def shared(self, compute: Callable[[Window], Result]) -> Result:
         """`compute(self)`, worked out once for all factors with the same window."""
-        key = compute, self._factor.days, self._factor.months
+        key = compute, self._days, self._months
         if key not in self._known.memo:
             self._known.memo[key] = compute(self)
         return self._known.memo[key]
@@ -90,7 +87,7 @@ class Window:
     def _daily(self, name: str) -> np.ndarray:
         if name not in self._known.daily:
             raise LookupError(f"it reads {name} without declaring needs=('high and low',)")
-        return _last_rows(self._known.daily[name], self._factor.days)
+        return _last_rows(self._known.daily[name], self._days)
 
 
 def _last_rows(matrix: np.ndarray, count: int) -> np.ndarray:

@@ -3,10 +3,6 @@
 from collections.abc import Sequence
 
 TARGETS = ("revenue", "operating_income", "free_cash_flow")
-NAIVE = "seasonal_naive"
-TREES = ("lightgbm", "xgboost")
-MODELS = (NAIVE, *TREES, "prophet", "lstm")
-"""From the easiest to explain to the hardest: a tie goes to the earlier."""
 SERVED = "served"
 """On the leaderboard, the forecasts of whichever model was being served when each was made."""
 
@@ -90,11 +86,3 @@ def describe_features(macro_series: Sequence[str]) -> dict[str, str]:
     """Every feature of any target. Revenue itself is forecast without `MARGIN_FEATURES`."""
     macro = {macro_feature(series): f"Change in {series} over 3 months" for series in macro_series}
     return REVENUE_FEATURES | macro | MARGIN_FEATURES
-
-
-FORECAST_FACTORS = {
-    "forecast_revenue_growth": "Next quarter's forecast revenue over the same quarter's a year before, less 1.",
-    "forecast_income_growth": "Forecast operating income less that of a year before, over its usual yearly change.",
-    "revenue_forecast_surprise": "The latest quarter's revenue less its forecast, over the company's usual miss.",
-    "income_forecast_surprise": "The latest quarter's operating income less its forecast, over the usual miss.",
-}

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from gbm_pipeline.arrays import day_numbers, month_numbers
+from gbm_pipeline.common.arrays import day_numbers, month_numbers
 from gbm_pipeline.forecasts import features
 from gbm_pipeline.forecasts.columns import TARGETS
 from gbm_pipeline.forecasts.lags import Quarters, mean

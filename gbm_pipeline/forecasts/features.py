@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from gbm_pipeline.arrays import day_numbers, month_numbers, ratio
+from gbm_pipeline.common.arrays import day_numbers, month_numbers, ratio
 from gbm_pipeline.forecasts.columns import macro_feature
 from gbm_pipeline.forecasts.lags import Quarters, deviation, mean, median
 from gbm_pipeline.fundamentals.periods import first_known

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gbm_pipeline.config.forecasts import NAIVE
 from gbm_pipeline.errors import GbmError
 from gbm_pipeline.forecasts import lstm, prophet, trees
-from gbm_pipeline.forecasts.columns import NAIVE
 from gbm_pipeline.forecasts.examples import Examples
 
 FEWEST_TRAINING_ROWS = 100

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from gbm_pipeline.arrays import day_numbers
+from gbm_pipeline.common.arrays import day_numbers
 
 LAGS = 13
 DAYS_A_QUARTER = 365.25 / 4

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gbm_pipeline.arrays import month_numbers
-from gbm_pipeline.forecasts.columns import MODELS, NAIVE, SERVED, TARGETS
+from gbm_pipeline.common.arrays import month_numbers
+from gbm_pipeline.config.forecasts import MODELS, NAIVE
+from gbm_pipeline.forecasts.columns import SERVED, TARGETS
 from gbm_pipeline.forecasts.lags import TOLERANCE_DAYS
 
 RESAMPLES = 500

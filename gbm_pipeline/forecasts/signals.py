@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from gbm_pipeline.arrays import month_numbers, ratio
+from gbm_pipeline.common.arrays import month_numbers, ratio
 
 FRESH_MONTHS = 5
 """A forecast or surprise counts for this many months: one quarter, and the longer wait for a 10-K."""

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gbm_pipeline.arrays import day_numbers
+from gbm_pipeline.common.arrays import day_numbers
 from gbm_pipeline.fundamentals import tags
 from gbm_pipeline.fundamentals.periods import Periods, first_known
 

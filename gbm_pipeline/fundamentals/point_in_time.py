@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gbm_pipeline.arrays import day_numbers
+from gbm_pipeline.common.arrays import day_numbers
 from gbm_pipeline.fundamentals.ledger import YEAR_DAYS, Ledger, Value
 from gbm_pipeline.fundamentals.shares import (
     hides_a_reverse_split,

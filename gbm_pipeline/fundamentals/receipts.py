@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from gbm_pipeline.arrays import month_numbers
+from gbm_pipeline.common.arrays import month_numbers
 from gbm_pipeline.fundamentals.tags import FLOAT_MONTHS, PUBLIC_FLOAT
 
 IMPLAUSIBLE_CAP = (6, 300)

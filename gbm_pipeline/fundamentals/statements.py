@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gbm_pipeline.arrays import day_numbers
+from gbm_pipeline.common.arrays import day_numbers
 from gbm_pipeline.fundamentals import fields, tags
 from gbm_pipeline.fundamentals.ledger import YEAR_DAYS
 from gbm_pipeline.fundamentals.periods import Periods, first_known
@@ -69,3 +69,9 @@ def filings(company: Company) -> Iterator[tuple[int, str, list[int]]]:
     filed, accessions = company["filed"], company["accession"]
     for (day, accession), rows in groupby(range(len(filed)), lambda row: (filed[row], accessions[row])):
         yield day, accession, list(rows)
+
+
+def ticker_ciks(listings: pd.DataFrame) -> dict[str, list[int]]:
+    """From rows of `listings`."""
+    pairs = listings[["ticker", "ciks"]].dropna().drop_duplicates()
+    return {ticker: [int(cik) for cik in ciks.split(",")] for ticker, ciks in pairs.to_numpy()}

@@ -85,5 +85,16 @@ FLOWS = ("revenue", "net_income", "operating_cash_flow", "gross_profit")
 BALANCES = ("total_assets", "equity")
 FILED_FIELDS = (*(f"{flow}_ttm" for flow in FLOWS), *BALANCES, "shares")
 """Fields that name the filings they come from."""
-VALUE_FIELDS = (*FILED_FIELDS, "total_assets_year_ago", "shares_year_ago", "revenue_change", "net_income_change")
-"""A `_change` is the latest quarter less the same quarter a year before."""
+VALUE_FIELDS = {
+    **{
+        f"{flow}_ttm": f"{flow.replace('_', ' ').capitalize()} over the latest twelve months on file." for flow in FLOWS
+    },
+    "total_assets": "On the latest balance sheet.",
+    "equity": "The parent's, on the latest balance sheet.",
+    "shares": "The latest trusted count, moved by later splits.",
+    "total_assets_year_ago": "A year before the latest.",
+    "shares_year_ago": "A year before the latest, on the same split basis.",
+    "revenue_change": "The latest quarter less the same quarter a year before.",
+    "net_income_change": "The latest quarter less the same quarter a year before.",
+}
+"""Every field, with its meaning."""

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from gbm_pipeline.arrays import month_numbers, month_slices
+from gbm_pipeline.common.arrays import month_numbers, month_slices
 from gbm_pipeline.config.research import Model
 from gbm_pipeline.models.catalogue import MODELS
 from gbm_pipeline.models.data import Features, TrainingSet

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
-from gbm_pipeline.arrays import month_numbers
+from gbm_pipeline.common.arrays import month_numbers
 
 NEUTRAL = 0.5
 """What a model sees for a missing factor. It cannot then learn from who is missing, which survivors' data betrays."""

@@ -4,7 +4,7 @@ from itertools import combinations
 
 import numpy as np
 
-from gbm_pipeline.arrays import group_mean
+from gbm_pipeline.common.arrays import group_mean
 
 OWN_BINS = 32
 PAIR_BINS = 4

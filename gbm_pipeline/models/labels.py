@@ -5,8 +5,15 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from gbm_pipeline import months
-from gbm_pipeline.arrays import centred_rank, group_mean, month_numbers, month_slices, monthly_matrices, positions
+from gbm_pipeline.common import months
+from gbm_pipeline.common.arrays import (
+    centred_rank,
+    group_mean,
+    month_numbers,
+    month_slices,
+    monthly_matrices,
+    positions,
+)
 from gbm_pipeline.factors.normalise import winsorise
 from gbm_pipeline.models.data import Features, TrainingSet
 from gbm_pipeline.models.recipes import Recipe

@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from gbm_pipeline.arrays import correlation
+from gbm_pipeline.common.arrays import correlation
 from gbm_pipeline.models.data import TrainingSet
 
 CHUNKS = 3

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from gbm_pipeline.arrays import rank_correlation
+from gbm_pipeline.common.arrays import rank_correlation
 from gbm_pipeline.models.catalogue import MODELS
 from gbm_pipeline.models.data import TrainingSet
 from gbm_pipeline.models.walk_forward import FitJob, fit_on

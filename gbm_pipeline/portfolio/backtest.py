@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from gbm_pipeline.config import Settings
-from gbm_pipeline.months import Month
+from gbm_pipeline.common.months import Month
+from gbm_pipeline.config.portfolio import Costs, Portfolio
 from gbm_pipeline.portfolio.ledger import ledger
 from gbm_pipeline.portfolio.market import Market
 from gbm_pipeline.portfolio.signal import information, spreads_and_decay
@@ -14,7 +14,9 @@ from gbm_pipeline.portfolio.weights import PLAIN_DECILES, target_weights
 def backtest(
     scores: np.ndarray,
     market: Market,
-    settings: Settings,
+    book: Portfolio,
+    costs: Costs,
+    risk_free: str,
     weights: np.ndarray | None = None,
     full: bool = True,
     since: Month = "",
@@ -24,13 +26,11 @@ def backtest(
     Books replay from the first score, but no month before `since` is judged.
     """
     if weights is None:
-        weights = target_weights(scores, market, settings.portfolio)
+        weights = target_weights(scores, market, book)
     skipped = int(np.searchsorted(market.months, since))
-    columns = information(scores, market, settings.evaluation.risk_free, skipped) | ledger(
-        weights, market, settings.costs
-    )
+    columns = information(scores, market, risk_free, skipped) | ledger(weights, market, costs)
     if full:
-        plain = ledger(target_weights(scores, market, PLAIN_DECILES), market, settings.costs)
+        plain = ledger(target_weights(scores, market, PLAIN_DECILES), market, costs)
         columns |= {f"plain_{name}": plain[name] for name in ("gross_return", "net_return", "turnover")}
         columns |= spreads_and_decay(scores, market, skipped)
     frame = pd.DataFrame({"month": np.array(market.months, "datetime64[ms]"), **columns})

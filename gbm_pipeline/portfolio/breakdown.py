@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from gbm_pipeline.arrays import centred_rank, correlation, rank
+from gbm_pipeline.common.arrays import centred_rank, correlation, rank
 from gbm_pipeline.portfolio.market import Market
 from gbm_pipeline.portfolio.signal import judged, neutral_residual
 from gbm_pipeline.portfolio.statistics import regress

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pandas as pd
 
-from gbm_pipeline.arrays import centred_rank, month_numbers, month_slices, ratio
+from gbm_pipeline.common.arrays import centred_rank, month_numbers, month_slices, ratio
 from gbm_pipeline.models.labels import forward_returns
 from gbm_pipeline.portfolio.statistics import regress
 

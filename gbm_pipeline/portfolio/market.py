@@ -9,10 +9,10 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from gbm_pipeline import months
-from gbm_pipeline.arrays import monthly_matrices
+from gbm_pipeline.common import months
+from gbm_pipeline.common.arrays import monthly_matrices
+from gbm_pipeline.common.months import Month
 from gbm_pipeline.factors.macro import known_by_month
-from gbm_pipeline.months import Month
 
 PANEL_COLUMNS = ("market_cap", "market_beta", "ewm_vol", "realized_vol", "vol_252d")
 RETURN_COLUMNS = ("total_return", "first_day_return", "rest_return", "dollar_volume", "daily_vol", "stopped")

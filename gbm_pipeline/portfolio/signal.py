@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from gbm_pipeline.arrays import correlation, rank, rank_correlation, ratio
+from gbm_pipeline.common.arrays import correlation, rank, rank_correlation, ratio
 from gbm_pipeline.portfolio.columns import DECAY_MONTHS, DECILES, IC_COLUMNS, SIGNAL_COLUMNS
 from gbm_pipeline.portfolio.market import Market
 

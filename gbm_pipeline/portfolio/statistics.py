@@ -87,7 +87,7 @@ def block_length(count: int) -> int:
     return max(round(count ** (1 / 3)), 1)
 
 
-def worded(value: float, spec: str) -> str:
+def figure_or_undefined(value: float, spec: str) -> str:
     """For sentences. A series that never varies has no correlation, t-statistic or Sharpe ratio."""
     return format(value, spec) if np.isfinite(value) else "undefined"
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from gbm_pipeline.portfolio.statistics import worded
+from gbm_pipeline.portfolio.statistics import figure_or_undefined
 from gbm_pipeline.portfolio.summary import RECENT_MONTHS, UNIVERSE, Difference, Summary
 from gbm_pipeline.portfolio.survivorship import UniverseRecord
 
@@ -84,13 +84,13 @@ def judge(summary: Summary, differences: Mapping[str, Difference], universe: Uni
 def _reasons(summary: Summary, gaps: Mapping[str, Difference]) -> tuple[str, ...]:
     ic, active = summary.signal.rank_ic, summary.active
     reasons = [
-        f"Rank IC is {ic.value:.3f} (t = {worded(ic.t, '.1f')}) over {summary.months} months."
+        f"Rank IC is {ic.value:.3f} (t = {figure_or_undefined(ic.t, '.1f')}) over {summary.months} months."
         if math.isfinite(ic.value)
         else "There is no rank IC: in every month all names have the same score.",
-        f"After costs the book earns {active.value:+.1%} a year (t = {worded(active.t, '.1f')}) "
+        f"After costs the book earns {active.value:+.1%} a year (t = {figure_or_undefined(active.t, '.1f')}) "
         f"over {summary.alternative}.",
         f"Allowing for {summary.trials} configuration{'s' * (summary.trials != 1)} tried, "
-        f"the chance that its Sharpe ratio beats luck is {worded(summary.deflated_sharpe, '.0%')}.",
+        f"the chance that its Sharpe ratio beats luck is {figure_or_undefined(summary.deflated_sharpe, '.0%')}.",
         *summary.recent_breaks,
     ]
     if gaps:
@@ -98,6 +98,6 @@ def _reasons(summary: Summary, gaps: Mapping[str, Difference]) -> tuple[str, ...
         gap = gaps[toughest].net_return
         reasons.append(
             f"Against the best baseline, {toughest}, it earns {gap.value:+.1%} a year "
-            f"(95% interval {worded(gap.low, '+.1%')} to {worded(gap.high, '+.1%')})."
+            f"(95% interval {figure_or_undefined(gap.low, '+.1%')} to {figure_or_undefined(gap.high, '+.1%')})."
         )
     return tuple(reasons)

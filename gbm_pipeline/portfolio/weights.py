@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gbm_pipeline.arrays import centred_rank
+from gbm_pipeline.common.arrays import centred_rank
 from gbm_pipeline.config.portfolio import Portfolio
 from gbm_pipeline.portfolio.constraints import capped, neutralised
 from gbm_pipeline.portfolio.market import Market

@@ -84,12 +84,12 @@ def number(value: float | None, spec: str = ".3f") -> str:
     return MISSING if value is None or not math.isfinite(value) else format(value, spec)
 
 
-def reach(estimate: Estimate, spec: str = ".3f") -> str:
+def interval(estimate: Estimate, spec: str = ".3f") -> str:
     return MISSING if math.isnan(estimate.low) else f"{estimate.low:{spec}} to {estimate.high:{spec}}"
 
 
-def with_reach(estimate: Estimate, spec: str = ".3f") -> str:
-    return number(estimate.value, spec) + ("" if math.isnan(estimate.low) else f" ({reach(estimate, spec)})")
+def with_interval(estimate: Estimate, spec: str = ".3f") -> str:
+    return number(estimate.value, spec) + ("" if math.isnan(estimate.low) else f" ({interval(estimate, spec)})")
 
 
 def dollars(amount: float) -> str:

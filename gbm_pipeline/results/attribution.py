@@ -1,9 +1,6 @@
 """What drives a model's scores: importance over time and by family, and interactions."""
 
-from __future__ import annotations
-
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import pandas as pd
 
@@ -11,9 +8,7 @@ from gbm_pipeline.errors import NotFoundError, unknown
 from gbm_pipeline.models.data import NEUTRAL
 from gbm_pipeline.models.interactions import conditional_effect, pair_strengths
 from gbm_pipeline.results.picks import NOT_FEATURES
-
-if TYPE_CHECKING:
-    from gbm_pipeline.results import Results
+from gbm_pipeline.results.results import Results
 
 ROLLING_MONTHS = 6
 PAIRED_FEATURES = 16
@@ -34,7 +29,7 @@ class Attribution:
             raise NotFoundError("these results have scores but no explanations yet; `gbm run` builds them")
         self.month: pd.Series = table["month"]
         self.shap: pd.DataFrame = table[self.features]
-        self.families = {name: results.snapshot.factors[name]["family"] for name in self.features}
+        self.families = {name: results.snapshot.factors[name].family for name in self.features}
 
     @cached_property
     def ranks(self) -> pd.DataFrame:

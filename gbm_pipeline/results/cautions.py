@@ -2,12 +2,12 @@
 
 from contextlib import suppress
 
-from gbm_pipeline import months
+from gbm_pipeline.common import months
+from gbm_pipeline.common.months import Month
 from gbm_pipeline.errors import GbmError
-from gbm_pipeline.months import Month
 from gbm_pipeline.portfolio.verdict import voided
 from gbm_pipeline.results.results import Results
-from gbm_pipeline.sources.source import open_source
+from gbm_pipeline.sources.opening import open_source
 
 SMALLEST_SCORE_GAP = 1e-9
 
@@ -45,7 +45,7 @@ def about_book(results: Results, model: str | None, month: Month) -> list[str]:
 
 def outdated(results: Results) -> str | None:
     """Why a run would give a newer book. Reads no prices."""
-    settings, newest, reach = results.settings, results.scored_months[-1], results.snapshot.source["last"]
+    settings, newest, reach = results.settings, results.scored_months[-1], results.snapshot.source.last
     if settings.source == "live":
         reach = months.newest_finished()
     elif settings.source != "demo":

@@ -5,17 +5,18 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from gbm_pipeline import months
+from gbm_pipeline.common import months
+from gbm_pipeline.common.months import Month
+from gbm_pipeline.common.tickers import canonical
+from gbm_pipeline.config.forecasts import NAIVE, TREES
 from gbm_pipeline.errors import NotFoundError, unknown
-from gbm_pipeline.forecasts.columns import NAIVE, TARGETS, TREES, describe_features
+from gbm_pipeline.forecasts.columns import TARGETS, describe_features
 from gbm_pipeline.forecasts.examples import FEWEST_CHANGES
 from gbm_pipeline.forecasts.prices import Choice, accuracy, fewest_days
 from gbm_pipeline.forecasts.quarters import company_names
 from gbm_pipeline.forecasts.scoring import Contest, with_outcomes
 from gbm_pipeline.forecasts.signals import FRESH_MONTHS
-from gbm_pipeline.months import Month
 from gbm_pipeline.results.results import Results
-from gbm_pipeline.tickers import canonical
 
 NO_FILINGS = "forecasts of financials need SEC filings: add companyfacts, and CIKs in securities, to the source"
 LABELS = {"revenue": "Revenue", "operating_income": "Operating income", "free_cash_flow": "Free cash flow"}
@@ -59,7 +60,7 @@ class PricePath:
 
 
 def _require_built(results: Results, table: str) -> None:
-    if "filings" not in results.snapshot.source["provides"]:
+    if "filings" not in results.snapshot.source.provides:
         raise NotFoundError(NO_FILINGS)
     if not results.snapshot.metadata.get(table):
         raise NotFoundError("the company forecasts are not built; build them with `gbm forecast --leaderboard`")
@@ -119,7 +120,7 @@ def company_forecast(results: Results, ticker: str) -> CompanyForecast:
 
 
 def _reasons(results: Results, company: str, month: Month | None, served: pd.DataFrame) -> pd.DataFrame:
-    provides = results.snapshot.source["provides"]
+    provides = results.snapshot.source.provides
     described = describe_features([name.removeprefix("macro:") for name in provides if name.startswith("macro:")])
     described["base_value"] = "The usual change from the baseline"
     shap = served.loc[served["model"].isin(TREES), ["target", "model"]].merge(

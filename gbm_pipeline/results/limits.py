@@ -1,18 +1,17 @@
 """What limits the data behind a result."""
 
-from __future__ import annotations
-
 from statistics import fmean
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
+import pandas as pd
+
+from gbm_pipeline.common.arrays import month_numbers
+from gbm_pipeline.common.months import Month
+from gbm_pipeline.common.months import number as month_number
+from gbm_pipeline.config import Settings
 from gbm_pipeline.errors import some
-from gbm_pipeline.months import Month
 from gbm_pipeline.portfolio.survivorship import UniverseRecord
-from gbm_pipeline.sources.source import knows_traded_closes
 from gbm_pipeline.store.snapshot import Snapshot
-
-if TYPE_CHECKING:
-    from gbm_pipeline.results import Results
 
 SYNTHETIC = "Synthetic data: these results say nothing about real markets."
 FULL_COVERAGE = 0.9
@@ -29,10 +28,21 @@ def _entries(snapshot: Snapshot, table: str, name: str) -> list[Any]:
     return [entry for recorded in snapshot.metadata.get(table, {}).values() for entry in recorded.get(name, ())]
 
 
-def unexplained_jumps(snapshot: Snapshot, last: Month) -> list[tuple[str, str, float]]:
-    """The ticker, day and size of each split-sized move that is kept although nothing explains it. Newest first."""
-    jumps = [(ticker, day, move) for ticker, day, move in _entries(snapshot, "raw_prices", "jumps") if day[:7] <= last]
-    return sorted(jumps, key=lambda jump: jump[1], reverse=True)
+class Jump(NamedTuple):
+    ticker: str
+    day: str
+    move: float
+    was_scored: bool
+    """It fell in a month for which the name had a score."""
+
+
+def unexplained_jumps(snapshot: Snapshot, last: Month, scores: pd.DataFrame) -> list[Jump]:
+    """The split-sized moves that are kept although nothing explains them: scored ones first, then the newest."""
+    found = [jump for jump in _entries(snapshot, "raw_prices", "jumps") if jump[1][:7] <= last]
+    rows = scores[scores["ticker"].isin({ticker for ticker, _, _ in found})]
+    earning = set(zip(rows["ticker"], month_numbers(rows["month"]) + 1, strict=True))
+    jumps = [Jump(ticker, day, move, (ticker, month_number(day)) in earning) for ticker, day, move in found]
+    return sorted(jumps, key=lambda jump: (jump.was_scored, jump.day), reverse=True)
 
 
 def survivorship(snapshot: Snapshot, universe: UniverseRecord) -> list[str]:
@@ -45,16 +55,17 @@ def survivorship(snapshot: Snapshot, universe: UniverseRecord) -> list[str]:
         findings.append(
             f"{universe.unpriced_share:.1%} of the members, month by month, have no prices and could not be scored."
         )
-    if "sectors" in snapshot.source["provides"] and not snapshot.source["synthetic"]:
+    if "sectors" in snapshot.source.provides and not snapshot.source.synthetic:
         findings.append("Sectors are known only as of today, so the labels and features that use them hold hindsight.")
     return findings
 
 
-def data_limits(results: Results) -> list[str]:
-    snapshot, settings, months = results.snapshot, results.settings, results.scored_months
-    provides = snapshot.source["provides"]
-    limits = [SYNTHETIC] if snapshot.source["synthetic"] else []
-    limits += survivorship(snapshot, results.universe) + snapshot.source["notes"]
+def data_limits(
+    snapshot: Snapshot, settings: Settings, months: list[Month], universe: UniverseRecord, jumps: list[Jump]
+) -> list[str]:
+    provides = snapshot.source.provides
+    limits = [SYNTHETIC] if snapshot.source.synthetic else []
+    limits += survivorship(snapshot, universe) + snapshot.source.notes
     coverage = fmean(counts(snapshot, "factor_panel", "fundamentals_coverage", months))
     if "filings" in provides and coverage < FULL_COVERAGE:
         limits.append(f"Fundamentals are missing for {1 - coverage:.0%} of the scored rows.")
@@ -65,8 +76,8 @@ def data_limits(results: Results) -> list[str]:
         )
     if false := sum(counts(snapshot, "raw_prices", "false_jumps", months)):
         limits.append(f"Price jumps that the day's volume contradicts were set aside: {false:.0f}.")
-    limits += _jump_lines(results)
-    if settings.universe.min_price and not knows_traded_closes(provides):
+    limits += _jump_lines(jumps)
+    if settings.universe.min_price and not snapshot.source.knows_traded_closes:
         limits.append(
             "Past as-traded prices are unknown, so universe.min_price holds for the newest book but not in the "
             "backtest. Add splits.csv, or a closeunadj column."
@@ -84,13 +95,12 @@ def data_limits(results: Results) -> list[str]:
     return limits
 
 
-def _jump_lines(results: Results) -> list[str]:
-    if not (jumps := unexplained_jumps(results.snapshot, results.last_judged)):
+def _jump_lines(jumps: list[Jump]) -> list[str]:
+    if not jumps:
         return []
-    jumps.sort(key=lambda jump: jump not in results.scored_jumps)
     shown = [
         f"{ticker} {move:+.0%} on {day}"
-        for ticker, day, move in jumps[: JUMPS_SHOWN if len(jumps) <= JUMPS_SHOWN else 5]
+        for ticker, day, move, _ in jumps[: JUMPS_SHOWN if len(jumps) <= JUMPS_SHOWN else 5]
     ]
     more = f" and {len(jumps) - len(shown):,} more, on the report's Audit tab" * (len(jumps) > len(shown))
     return [

@@ -2,12 +2,12 @@
 
 import pandas as pd
 
-from gbm_pipeline import months
+from gbm_pipeline.common import months
+from gbm_pipeline.common.months import Month
 from gbm_pipeline.errors import GbmError, some
-from gbm_pipeline.months import Month
 from gbm_pipeline.results.picks import by_ticker
 from gbm_pipeline.results.results import Results
-from gbm_pipeline.sources.holdings import Holdings
+from gbm_pipeline.sources.vendors.holdings import Holdings
 
 STALE_QUOTE = pd.Timedelta(days=7)
 
@@ -19,13 +19,13 @@ def share_prices(results: Results, month: Month) -> pd.DataFrame:
     is sized at its own as-traded closes, which are missing where those are unknown.
     """
     source = results.snapshot.source
-    if month < min(source["last"], months.newest_finished()):
+    if month < min(source.last, months.newest_finished()):
         return by_ticker(results, "factor_panel", month)["close"].to_frame("price").assign(price_date=month, doubt=None)
-    prices = pd.DataFrame.from_dict(source["quotes"], "index", columns=["price_date", "price"])
+    prices = pd.DataFrame.from_dict(source.quotes, "index", columns=["price_date", "price"])
     days = pd.to_datetime(prices["price_date"])
     recent = days[days >= pd.Timestamp(month)]
     halted = "it has no price since " + prices["price_date"][days < recent.median() - STALE_QUOTE]
-    doubt = pd.Series(source.get("doubts", {}), dtype=object).combine_first(halted).reindex(prices.index)
+    doubt = pd.Series(source.doubts, dtype=object).combine_first(halted).reindex(prices.index)
     return prices.assign(price=prices["price"].where(doubt.isna()), doubt=doubt)
 
 

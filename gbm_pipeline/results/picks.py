@@ -1,21 +1,16 @@
 """One month's book with its reasons, and one score traced back to its filings."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from gbm_pipeline import months
+from gbm_pipeline.common import months
+from gbm_pipeline.common.months import Month
+from gbm_pipeline.common.tickers import canonical
 from gbm_pipeline.errors import GbmError, NotFoundError, unknown
 from gbm_pipeline.fundamentals.tags import FILED_FIELDS
-from gbm_pipeline.months import Month
-from gbm_pipeline.tickers import canonical
-
-if TYPE_CHECKING:
-    from gbm_pipeline.results import Results
+from gbm_pipeline.results.results import Results
 
 REASONS = 3
 NOT_FEATURES = ["month", "ticker", "model", "base_value"]
@@ -101,7 +96,7 @@ def explain(results: Results, ticker: str, model: str | None = None, month: str 
     model, month, ticker = results.model(model), scored_month(results, month), canonical(ticker)
     scores, listings = by_ticker(results, "oos_predictions", month, model), by_ticker(results, "listings", month)
     if ticker not in scores.index:
-        if ticker in listings.index or ticker in results.snapshot.source["quotes"]:
+        if ticker in listings.index or ticker in results.snapshot.source.quotes:
             raise NotFoundError(
                 f"{ticker} was not scored in {month}: a name must be a member, have a closing price and 12 months "
                 "of history, and pass the [universe] limits"
@@ -113,11 +108,11 @@ def explain(results: Results, ticker: str, model: str | None = None, month: str 
     contributions = pd.DataFrame(
         {
             "feature": features,
-            "family": [results.snapshot.factors[name]["family"] for name in features],
+            "family": [results.snapshot.factors[name].family for name in features],
             "contribution": shap[features].to_numpy(float),
             "value": raw[features].to_numpy(float),
             "percentile": ranks[features].to_numpy(float),
-            "description": [results.snapshot.factors[name]["description"] for name in features],
+            "description": [results.snapshot.factors[name].description for name in features],
         }
     )
     filed = by_ticker(results, "fundamentals", month).reindex([ticker]).iloc[0]

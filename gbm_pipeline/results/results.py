@@ -9,12 +9,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from gbm_pipeline import months
-from gbm_pipeline.arrays import month_numbers
+from gbm_pipeline.common import months
+from gbm_pipeline.common.months import Month
 from gbm_pipeline.config import Settings
-from gbm_pipeline.config.loading import validate
 from gbm_pipeline.errors import GbmError, NotFoundError, some, unknown
-from gbm_pipeline.months import Month
 from gbm_pipeline.portfolio.backtest import backtest
 from gbm_pipeline.portfolio.breakdown import ic_by_period, ic_by_segment
 from gbm_pipeline.portfolio.columns import DECAY_MONTHS
@@ -25,10 +23,10 @@ from gbm_pipeline.portfolio.statistics import estimate
 from gbm_pipeline.portfolio.summary import Difference, Summary, against_baselines, factor_regression, summarise
 from gbm_pipeline.portfolio.survivorship import UniverseRecord
 from gbm_pipeline.portfolio.verdict import Fault, Verdict, judge, voided
-from gbm_pipeline.results.audit import standing_failures
-from gbm_pipeline.results.limits import data_limits, unexplained_jumps
+from gbm_pipeline.results.findings import standing_failures
+from gbm_pipeline.results.limits import Jump, data_limits, unexplained_jumps
 from gbm_pipeline.results.universe import universe_record
-from gbm_pipeline.sources.french import read_factors
+from gbm_pipeline.sources.vendors.french import read_factors
 from gbm_pipeline.store import parquet
 from gbm_pipeline.store.record import count_trials
 from gbm_pipeline.store.snapshot import NO_MODEL, Snapshot
@@ -39,8 +37,8 @@ class Results:
 
     def __init__(self, snapshot: Snapshot) -> None:
         self.snapshot = snapshot
-        self.settings: Settings = validate({**snapshot.settings, "data_dir": snapshot.root})
-        self.synthetic: bool = snapshot.source["synthetic"]
+        self.settings: Settings = snapshot.settings
+        self.synthetic: bool = snapshot.source.synthetic
         self.trials = count_trials(snapshot)
         # Bound to the instance, so that they go when it does.
         self._report = cache(self._read_report)
@@ -134,7 +132,14 @@ class Results:
 
     def what_if(self, settings: Settings, model: str | None = None, full: bool = True) -> pd.DataFrame:
         """Like `monthly`, under other portfolio and cost settings. Nothing is refitted or stored."""
-        return backtest(self.score_matrix(model), self.market, settings, full=full)
+        return backtest(
+            self.score_matrix(model),
+            self.market,
+            settings.portfolio,
+            settings.costs,
+            settings.evaluation.risk_free,
+            full=full,
+        )
 
     def baselines(self) -> dict[str, pd.DataFrame]:
         """Each baseline's monthly rows: the same book and costs, on the same names."""
@@ -187,12 +192,8 @@ class Results:
         return universe_record(self.snapshot, scored, self._scored_rows, returns)
 
     @cached_property
-    def scored_jumps(self) -> set[tuple[str, str, float]]:
-        """The unexplained jumps in a month for which the name was scored."""
-        jumps, rows = unexplained_jumps(self.snapshot, self.scored_months[-1]), self._scored_rows
-        rows = rows[rows["ticker"].isin({ticker for ticker, _, _ in jumps})]
-        earning = set(zip(rows["ticker"], month_numbers(rows["month"]) + 1, strict=True))
-        return {jump for jump in jumps if (jump[0], months.number(jump[1])) in earning}
+    def jumps(self) -> list[Jump]:
+        return unexplained_jumps(self.snapshot, self.last_judged, self._scored_rows)
 
     def decay(self, model: str | None = None) -> pd.DataFrame:
         """The mean rank IC of a score against the return of the single month that many months ahead."""
@@ -214,7 +215,7 @@ class Results:
 
     def limits(self) -> list[str]:
         """What limits the data, one sentence each."""
-        return data_limits(self)
+        return data_limits(self.snapshot, self.settings, self.scored_months, self.universe, self.jumps)
 
     def _against_baselines(self, model: str) -> dict[str, Difference]:
         others = {name: rows for name, rows in self.baselines().items() if name != model}

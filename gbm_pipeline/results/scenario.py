@@ -9,18 +9,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gbm_pipeline import months
+from gbm_pipeline.common import months
+from gbm_pipeline.common.months import Month
 from gbm_pipeline.config.loading import changed
 from gbm_pipeline.config.portfolio import Portfolio
+from gbm_pipeline.engine.preflight import check_needs
 from gbm_pipeline.errors import GbmError, NotFoundError
 from gbm_pipeline.models.baselines import baseline_scores
 from gbm_pipeline.models.catalogue import MODELS
-from gbm_pipeline.months import Month
 from gbm_pipeline.portfolio.ledger import ledger
 from gbm_pipeline.portfolio.market import Market
 from gbm_pipeline.portfolio.survivorship import UniverseRecord
 from gbm_pipeline.portfolio.weights import PLAIN_DECILES, target_weights
-from gbm_pipeline.preflight import check_needs
 from gbm_pipeline.results.results import Results
 
 BOOKS_KEPT = 32
@@ -74,7 +74,7 @@ class Scenario(Results):
             raise GbmError(f"the first month, {self.first}, is after the last, {self.last}; swap them")
         if self.settings.inception != self._stored.settings.inception:
             raise GbmError("portfolio.inception takes a run to change; give `first` to look at later months")
-        check_needs(self.settings, self.snapshot.source["provides"])
+        check_needs(self.settings, self.snapshot.source.provides)
         self._rebooked = cache(self._rebook)
         self.table = self._stored.table  # type: ignore[method-assign]
 

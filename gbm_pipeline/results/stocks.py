@@ -2,10 +2,10 @@
 
 import pandas as pd
 
+from gbm_pipeline.common.tickers import canonical
 from gbm_pipeline.errors import NotFoundError, unknown
 from gbm_pipeline.results.picks import scored_month
 from gbm_pipeline.results.results import Results
-from gbm_pipeline.tickers import canonical
 
 
 def ranked_scores(results: Results, model: str | None = None, month: str | None = None) -> pd.DataFrame:

@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from gbm_pipeline import months
-from gbm_pipeline.arrays import month_numbers
-from gbm_pipeline.months import Month
+from gbm_pipeline.common import months
+from gbm_pipeline.common.arrays import month_numbers
+from gbm_pipeline.common.months import Month
 from gbm_pipeline.portfolio.survivorship import UniverseRecord
 from gbm_pipeline.results.limits import counts
 from gbm_pipeline.store.snapshot import Snapshot
@@ -33,7 +33,7 @@ def universe_record(
         unpriced_share=total("listings", "members_without_prices") / (total("listings", "members") or 1),
         outsider_share=total("factor_panel", "not_members")
         / (total("raw_prices", "names") or 1)
-        * ("membership" in snapshot.source["provides"]),
-        is_complete=snapshot.source["synthetic"]
-        and (snapshot.settings["source"] == "demo" or (ended < count).sum() > DEAD_IN_A_DEMO * len(ended)),
+        * ("membership" in snapshot.source.provides),
+        is_complete=snapshot.source.synthetic
+        and (snapshot.settings.source == "demo" or (ended < count).sum() > DEAD_IN_A_DEMO * len(ended)),
     )

@@ -7,8 +7,8 @@ import pandas as pd
 
 from gbm_pipeline.config.data import Data
 from gbm_pipeline.errors import GbmError
-from gbm_pipeline.sources.cells import holds_numbers
-from gbm_pipeline.sources.tabular import dates, numbers, read_table, refuse_blanks, refuse_conflicts, tickers
+from gbm_pipeline.sources.tables.cells import holds_numbers
+from gbm_pipeline.sources.tables.tabular import dates, numbers, read_table, refuse_blanks, refuse_conflicts, tickers
 
 
 def read_feature_table(path: Path, data: Data | None = None) -> pd.DataFrame:

@@ -9,19 +9,19 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from gbm_pipeline import months
+from gbm_pipeline.common import months
+from gbm_pipeline.common.sessions import month_ends, require_calendar
 from gbm_pipeline.config.data import Data
 from gbm_pipeline.errors import GbmError, some
-from gbm_pipeline.sessions import month_ends, require_calendar
 from gbm_pipeline.sources import reference
-from gbm_pipeline.sources.adjustments import is_possible
-from gbm_pipeline.sources.companyfacts import SCHEMA, absent_companies, read_companyfacts
-from gbm_pipeline.sources.macro import read_macro
 from gbm_pipeline.sources.parts import SYNTHETIC_MARKER, find_part, passed_over
-from gbm_pipeline.sources.prices import Prices, load_prices
-from gbm_pipeline.sources.quotes import QUOTE_DAYS, doubt_about_quote
-from gbm_pipeline.sources.source import Profile
 from gbm_pipeline.sources.trading_days import SAMPLE_ROWS, check_trading_days
+from gbm_pipeline.sources.vendors.adjustments import is_possible
+from gbm_pipeline.sources.vendors.companyfacts import SCHEMA, absent_companies, read_companyfacts
+from gbm_pipeline.sources.vendors.macro import read_macro
+from gbm_pipeline.sources.vendors.prices import Prices, load_prices
+from gbm_pipeline.sources.vendors.quotes import QUOTE_DAYS, doubt_about_quote
+from gbm_pipeline.store.profile import Profile
 
 
 class SourceFolder:
@@ -41,7 +41,7 @@ class SourceFolder:
 
     def take_prices(self) -> pd.DataFrame:
         """Hand over the largest frame of a run, for the caller to use up. It is read again if asked for."""
-        prices = self.prices
+        prices, _ = self.prices, self.splits
         for name in ("prices", "_loaded"):
             self.__dict__.pop(name, None)
         return prices
@@ -112,7 +112,11 @@ class SourceFolder:
         }
         synthetic = (self.path / SYNTHETIC_MARKER).exists()
         quotes, doubts = self.quotes()
-        return Profile(first, last, sorted(name for name in has if has[name]), synthetic, quotes, notes, doubts)
+        is_ahead = day.max() > np.datetime64(months.today()) or self._loaded.has_later_splits
+        read_on = str(months.today()) if is_ahead else None
+        return Profile(
+            first, last, sorted(name for name in has if has[name]), synthetic, quotes, notes, doubts, read_on
+        )
 
     def quotes(self) -> tuple[dict[str, tuple[str, float]], dict[str, str]]:
         """Each ticker's newest date and close, and the doubts about those that fail their check."""

@@ -4,11 +4,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from gbm_pipeline import months
 from gbm_pipeline.config.data import Data
 from gbm_pipeline.errors import GbmError
-from gbm_pipeline.sources.cells import MISSING, cell_error
-from gbm_pipeline.sources.tabular import dates, numbers, read_table, refuse_blanks, refuse_conflicts, tickers
+from gbm_pipeline.sources.tables.cells import MISSING, cell_error
+from gbm_pipeline.sources.tables.tabular import dates, numbers, read_table, refuse_blanks, refuse_conflicts, tickers
 
 MAX_SPLIT_RATIO = 1e6
 MAX_CIK = 10**10 - 1
@@ -57,8 +56,7 @@ def checked_splits(frame: pd.DataFrame, path: Path) -> pd.DataFrame:
             f"{path}: the split of {ticker} on {day:%Y-%m-%d} has the ratio {ratio:g}; write new shares for each old "
             "one, such as 4 or 0.1"
         )
-    # No price is adjusted yet for a split that is only announced.
-    return refuse_conflicts(splits[splits["date"] <= pd.Timestamp(months.today())], ["ticker", "date"], path)
+    return refuse_conflicts(splits, ["ticker", "date"], path)
 
 
 def read_membership(path: Path, data: Data | None = None) -> pd.DataFrame:

@@ -6,8 +6,8 @@ from pathlib import Path
 import exchange_calendars
 import numpy as np
 
+from gbm_pipeline.common.sessions import SESSIONS_A_YEAR, sessions
 from gbm_pipeline.errors import GbmError
-from gbm_pipeline.sessions import SESSIONS_A_YEAR, sessions
 
 DAILY_GAP_DAYS = 4
 SAMPLE_ROWS = 200_000

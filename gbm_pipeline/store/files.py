@@ -4,15 +4,22 @@ import errno
 import hashlib
 import json
 import os
+import re
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
+
+import msgspec
 
 from gbm_pipeline.errors import GbmError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Version 2 added the checksum. Records of version 1 are read as they are."""
+CHECKSUM = re.compile(rb', "checksum": "([0-9a-f]{24})"}$')
+CHECKSUM_BYTES = 41
+Record = TypeVar("Record")
 TEMPORARY_SUFFIX = ".tmp"
 
 
@@ -41,19 +48,28 @@ def write_atomically(path: Path, content: bytes | memoryview, durable: bool = Tr
         raise
 
 
-def write_record(path: Path, record: dict[str, Any], durable: bool = True) -> None:
-    write_atomically(path, json.dumps({"format": FORMAT_VERSION, **record}).encode(), durable)
+def write_record(path: Path, record: object, durable: bool = True) -> None:
+    """`record` is a dataclass, which may hold others."""
+    content = json.dumps({"format": FORMAT_VERSION, **vars(record)}, default=vars).encode()[:-1]
+    write_atomically(path, content + f', "checksum": "{digest(content)}"}}'.encode(), durable)
 
 
-def read_record(path: Path) -> dict[str, Any] | None:
-    """A record's fields, or None where it is absent or torn, in which case its maker writes it again."""
+def read_record(path: Path | str, shape: type[Record]) -> Record | None:
+    """None where the record is absent or damaged. Its maker then writes it again, or says that it cannot."""
     try:
-        record = json.loads(path.read_bytes())
-    except (FileNotFoundError, NotADirectoryError, ValueError):
+        with open(path, "rb") as file:  # noqa: PTH123 - pathlib would double the time of reading every manifest.
+            content = file.read()
+        stated = CHECKSUM.match(content[-CHECKSUM_BYTES:])
+        if stated and stated[1].decode() != digest(content[:-CHECKSUM_BYTES]):
+            return None
+        fields = json.loads(content)
+        if (found := fields["format"]) > FORMAT_VERSION:
+            raise GbmError(
+                f"{path} has store format {found} and this version reads {FORMAT_VERSION}; upgrade gbm_pipeline"
+            )
+        return msgspec.convert(fields, shape) if stated or found == 1 else None
+    except (FileNotFoundError, NotADirectoryError, ValueError, LookupError, TypeError, msgspec.ValidationError):
         return None
-    if (found := record.pop("format")) != FORMAT_VERSION:
-        raise GbmError(f"{path} has store format {found} and this version reads {FORMAT_VERSION}; upgrade gbm_pipeline")
-    return record
 
 
 @contextmanager

@@ -1,19 +1,24 @@
-"""The store's layout: content-named objects, and one manifest per table, settings key and month."""
+"""The store's layout: one manifest per table, settings key and month."""
 
 import logging
 import os
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
 
-from gbm_pipeline.months import Month
-from gbm_pipeline.store.files import digest, explaining_a_full_disk, read_record, write_atomically, write_record
+from gbm_pipeline.common.months import Month
+from gbm_pipeline.store.files import explaining_a_full_disk, read_record, write_record
+from gbm_pipeline.store.objects import Objects
 
 LOCK = "writer.lock"
+
+
+Metadata = dict[str, Any]
+"""What was counted or measured as a month was made, by name: numbers, text, and lists of those."""
 
 
 @dataclass(frozen=True)
@@ -24,7 +29,7 @@ class Manifest:
     rows: int
     code: str
     fingerprint: str
-    metadata: dict[str, Any]
+    metadata: Metadata
     attachment: str | None = None
 
     @property
@@ -33,37 +38,27 @@ class Manifest:
 
 
 @dataclass(frozen=True)
+class Failures:
+    months: dict[Month, dict[str, str]] = field(default_factory=dict)
+    """For each month of an asset that was refused, the message of each check that it failed."""
+
+
 class Store:
-    root: Path
-
-    def put(self, table: str, content: bytes | memoryview, suffix: str) -> str:
-        """Store `content` under its own digest and return its path."""
-        name = f"objects/{table}/{digest(content)}{suffix}"
-        path = self.root / name
-        if path.exists() and path.stat().st_size == len(content):
-            path.touch()  # Restarts the grace period of `gbm clean`.
-        else:
-            write_atomically(path, content)
-        return name
-
-    def renew(self, names: Iterable[str]) -> None:
-        """Restart the grace period of objects that have just been replaced, as a reader may still be using them."""
-        for name in names:
-            with suppress(FileNotFoundError):
-                os.utime(self.root / name)
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.objects = Objects(root)
 
     def commit(self, table: str, key: str, month: Month, manifest: Manifest) -> None:
         path = self._folder(table, key) / f"{month}.json"
-        if replaced := read_record(path):
-            self.renew([replaced["file"]])
-        write_record(path, vars(manifest), durable=False)
+        if (replaced := read_record(path, Manifest)) and replaced.file != manifest.file:
+            self.objects.renew([replaced.file])
+        write_record(path, manifest, durable=False)
 
     def manifests(self, table: str, key: str) -> dict[Month, Manifest]:
-        records = {path.stem: read_record(path) for path in self._folder(table, key).glob("*.json")}
-        return {month: Manifest(**record) for month, record in sorted(records.items()) if record}
-
-    def object_names(self, table: str) -> set[str]:
-        return {f"objects/{table}/{path.name}" for path in (self.root / "objects" / table).glob("*")}
+        folder = self._folder(table, key)
+        names = sorted(name for name in os.listdir(folder) if name.endswith(".json")) if folder.is_dir() else []  # noqa: PTH208
+        records = {name.removesuffix(".json"): read_record(f"{folder}/{name}", Manifest) for name in names}
+        return {month: record for month, record in records.items() if record}
 
     @contextmanager
     def writer_lock(self, notify: Callable[[str], None] | None = None) -> Iterator[None]:
@@ -91,16 +86,13 @@ class Store:
             pass
         return False
 
-    def note_check(self, asset: str, failure: str | None) -> None:
-        """Keep an asset's failed check for `gbm status`, until the asset is built."""
-        path = self.root / "failed" / f"{asset}.json"
-        if failure:
-            write_record(path, {"message": failure})
-        else:
-            path.unlink(missing_ok=True)
+    def failures(self, asset: str) -> dict[Month, dict[str, str]]:
+        return (read_record(self.root / "failed" / f"{asset}.json", Failures) or Failures()).months
 
-    def failed_checks(self) -> list[str]:
-        return [found["message"] for path in sorted(self.root.glob("failed/*.json")) if (found := read_record(path))]
+    def note_failures(self, asset: str, failures: dict[Month, dict[str, str]]) -> None:
+        """Keep an asset's failed checks for `gbm status` and Dagster, until those months are built."""
+        path = self.root / "failed" / f"{asset}.json"
+        write_record(path, Failures(dict(sorted(failures.items())))) if failures else path.unlink(missing_ok=True)
 
     def _folder(self, table: str, key: str) -> Path:
         return self.root / "manifests" / table / key

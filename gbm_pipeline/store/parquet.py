@@ -10,8 +10,9 @@ import pyarrow as pa
 import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 
-from gbm_pipeline import months
-from gbm_pipeline.months import Month
+from gbm_pipeline.common import months
+from gbm_pipeline.common.months import Month
+from gbm_pipeline.store.objects import verified
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -65,7 +66,9 @@ def read(
     layout = ds.ParquetFileFormat(dictionary_columns=list(categories), pre_buffer=False)
     size = FILES_A_REDUCTION if reduce else len(files)
     tables = (
-        ds.dataset(list(map(str, files[start : start + size])), format=layout).to_table(columns and list(columns))
+        ds.dataset([str(verified(file)) for file in files[start : start + size]], format=layout).to_table(
+            columns and list(columns)
+        )
         for start in range(0, len(files), size)
     )
     table = pa.concat_tables(map(reduce, tables) if reduce else tables)

@@ -7,23 +7,22 @@ from contextlib import contextmanager
 import duckdb
 
 from gbm_pipeline.errors import GbmError
+from gbm_pipeline.store.objects import verified
 from gbm_pipeline.store.snapshot import Snapshot
 
 SQL_TYPES = {"text": "VARCHAR", "float": "DOUBLE", "int": "BIGINT", "bool": "BOOLEAN", "date": "DATE"}
-OFFLINE = {"autoinstall_known_extensions": "false"}
+OFFLINE: dict[str, str | bool | int | float | list[str]] = {"autoinstall_known_extensions": "false"}
 
 
 @contextmanager
 def query(snapshot: Snapshot, sql: str) -> Iterator[duckdb.DuckDBPyConnection]:
     """Run `sql` with one view per table, and yield the cursor that holds its result."""
-    from dagster_duckdb import DuckDBResource
-
     words = set(re.findall(r"\w+", sql.lower()))
     lists_tables = bool(words & {"show", "information_schema", "duckdb_views", "duckdb_columns"})
-    with DuckDBResource(database=":memory:", connection_config=OFFLINE).get_connection() as connection:
+    with duckdb.connect(config=OFFLINE) as connection:
         for table, columns in snapshot.columns.items():
             if lists_tables or table in words:
-                _create_view(connection, table, columns, [str(file) for file in snapshot.files(table)])
+                _create_view(connection, table, columns, [str(verified(file)) for file in snapshot.files(table)])
         try:
             if (cursor := connection.execute(sql)) is None:
                 raise GbmError("the query is empty; try SHOW TABLES")

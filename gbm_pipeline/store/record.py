@@ -3,7 +3,8 @@
 from dataclasses import replace
 from pathlib import Path
 
-from gbm_pipeline.months import Month
+from gbm_pipeline.common.months import Month
+from gbm_pipeline.errors import DamagedError
 from gbm_pipeline.store.files import digest_of
 from gbm_pipeline.store.snapshot import Snapshot
 
@@ -22,21 +23,18 @@ PINNED = (
 
 def _folder(snapshot: Snapshot) -> str:
     """Demo books must never pass for real ones, so each kind of source has a record of its own."""
-    kind = "live" if snapshot.settings["source"] == "live" else "demo" if snapshot.source["synthetic"] else "folder"
+    kind = "live" if snapshot.settings.source == "live" else "demo" if snapshot.source.synthetic else "folder"
     return f"{FOLDER}/{kind}"
 
 
 def put_on_record(snapshot: Snapshot) -> None:
     """Record the newest book, and those of any months since the last on record, unless they are there already."""
-    booked = [m for m in snapshot.months("holdings") if m <= (snapshot.settings["end"] or m)]
-    on_record = recorded_months(snapshot)
+    booked, on_record = snapshot.months("holdings"), recorded_months(snapshot)
     for month in [m for m in booked[:-1] if on_record and m > on_record[-1]] + booked[-1:]:
         tables = {
             table: {model: {month: files[month]} for model, files in snapshot.tables[table].items() if month in files}
             for table in PINNED
         }
-        # A table without the month leaves no trace, so that adding a table puts no book on record again.
-        tables = {table: files for table, files in tables.items() if any(files.values()) or table != "floored_holdings"}
         content, folder = digest_of(tables), f"{_folder(snapshot)}/{month}"
         earlier = [path.stem for path in (snapshot.root / folder).glob("*.json")]
         if not any(name.endswith(content) for name in earlier):
@@ -47,10 +45,23 @@ def recorded_months(like: Snapshot) -> list[Month]:
     return sorted({path.parent.name for path in (like.root / _folder(like)).glob("*/*.json")})
 
 
-def entries(like: Snapshot, month: Month) -> list[Snapshot]:
-    """Every book published for `month` from the same kind of source, oldest first."""
+def first_published(like: Snapshot, month: Month) -> Snapshot | None:
+    """The book for `month` as it first stood, from the same kind of source. A later entry never stands in for it."""
     paths = sorted((like.root / _folder(like) / month).glob("*.json"))
-    return [entry for path in paths if (entry := Snapshot.find(like.root, str(path.relative_to(like.root))))]
+    if paths and not paths[0].name.startswith("0001-"):
+        raise DamagedError(f"the first entry in {paths[0].parent} is gone; restore it from a backup")
+    return read_entry(like.root, paths[0]) if paths else None
+
+
+def entry_files(root: Path) -> list[Path]:
+    return sorted((root / FOLDER).glob("*/*/*.json"))
+
+
+def read_entry(root: Path, path: Path) -> Snapshot:
+    entry = Snapshot.read(root, path.relative_to(root).as_posix())
+    if entry is None or not path.stem.endswith(digest_of(entry.tables)):
+        raise DamagedError(f"{path} is damaged, so that published book is unknown; restore it from a backup")
+    return entry
 
 
 def has_live_books(root: Path) -> bool:
@@ -64,4 +75,4 @@ def trials_folder(root: Path, synthetic: bool) -> Path:
 
 def count_trials(snapshot: Snapshot) -> int:
     """As of now: runs that never became the active one count too."""
-    return max(len(list(trials_folder(snapshot.root, snapshot.source["synthetic"]).glob("*.json"))), snapshot.trials, 1)
+    return max(len(list(trials_folder(snapshot.root, snapshot.source.synthetic).glob("*.json"))), snapshot.trials, 1)

@@ -3,60 +3,109 @@
 Readers open it once and use only the immutable files it lists, so they never see a run half done.
 """
 
-from __future__ import annotations
-
-from dataclasses import dataclass, replace
+import logging
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
-from typing import Any
+from typing import Self
 
-from gbm_pipeline.errors import NotFoundError
-from gbm_pipeline.months import Month
+from gbm_pipeline.common.months import Month
+from gbm_pipeline.config import Settings
+from gbm_pipeline.config.base import Values
+from gbm_pipeline.config.stored import differences, stored_settings
+from gbm_pipeline.errors import DamagedError, NotFoundError
 from gbm_pipeline.store.files import digest_of, read_record, write_record
+from gbm_pipeline.store.manifests import Metadata
+from gbm_pipeline.store.profile import Profile
 
 POINTER = "active.json"
+SPARE = "active.spare.json"
+"""A copy, since nothing else knows the settings and the hidden hold-out. Every run that publishes touches it."""
 NO_MODEL = ""
 
 
 @dataclass(frozen=True)
-class Snapshot:
-    root: Path
-    settings: dict[str, Any]
-    source: dict[str, Any]
-    """The fields of the source's `Profile`, and `notes` on what it lacks."""
-    factors: dict[str, dict[str, str]]
-    """Each factor's family and description."""
+class FactorNote:
+    family: str
+    description: str
+
+
+@dataclass(frozen=True)
+class Contents:
+    source: Profile
+    factors: dict[str, FactorNote]
     columns: dict[str, dict[str, str]]
     """Table to column to type."""
     tables: dict[str, dict[str, dict[Month, str]]]
     """Table to model (or `NO_MODEL`) to month to file. Months without rows are left out."""
-    metadata: dict[str, dict[Month, dict[str, Any]]]
-    """Per-month counts of the tables that have no model, and of the headline model's holdings."""
+    metadata: dict[str, dict[Month, Metadata]]
+    """Of the tables that have no model, and of the headline model's holdings."""
     fingerprints: dict[str, str]
     trials: int
     published_at: str
 
-    @classmethod
-    def find(cls, root: Path, name: str = POINTER) -> Snapshot | None:
-        record = read_record(root / name)
-        return cls(root=root, **record) if record else None
+
+@dataclass(frozen=True)
+class _Saved(Contents):
+    settings: Values
+
+
+@dataclass(frozen=True)
+class Snapshot(Contents):
+    root: Path
+    settings: Settings
 
     @classmethod
-    def open(cls, root: Path) -> Snapshot:
+    def read(cls, root: Path, name: str) -> Self | None:
+        """None if that file is absent or damaged."""
+        if (saved := read_record(root / name, _Saved)) is None:
+            return None
+        contents = {field.name: getattr(saved, field.name) for field in fields(Contents)}
+        return cls(**contents, root=root, settings=stored_settings(saved.settings, root))
+
+    @classmethod
+    def find(cls, root: Path) -> Self | None:
+        """The active results, if there have been any."""
+        if (found := cls.read(root, POINTER)) or not (root / POINTER).exists():
+            return found
+        if spare := cls.read(root, SPARE):
+            logging.getLogger(__name__).warning(
+                f"{root / POINTER} is damaged, so its spare is used; `gbm run` mends it."
+            )
+            return spare
+        raise DamagedError(f"{root / POINTER} is damaged; `gbm run` publishes the results again")
+
+    @classmethod
+    def open(cls, root: Path) -> Self:
         if snapshot := cls.find(root):
             return snapshot
         raise NotFoundError(f"{root} holds no results yet; make some with `gbm run --source demo --data-dir {root}`")
 
-    def save(self, name: str = POINTER) -> None:
-        write_record(self.root / name, {key: value for key, value in vars(self).items() if key != "root"})
+    def save(self, *names: str) -> None:
+        """Under `names`, or as the active results."""
+        contents = {field.name: getattr(self, field.name) for field in fields(Contents)}
+        values = self.settings.model_dump(mode="json") | {"data_dir": str(self.root.resolve())}
+        for name in names or (SPARE, POINTER):
+            write_record(self.root / name, _Saved(**contents, settings=values))
 
-    def same_as(self, other: Snapshot) -> bool:
+    def same_as(self, other: Self) -> bool:
         """Equal in all but the time of publication."""
-        first, second = ({**vars(snapshot), "published_at": None} for snapshot in (self, other))
-        return digest_of(first) == digest_of(second)
+        first, second = (
+            (
+                each.source,
+                each.factors,
+                each.columns,
+                each.tables,
+                each.trials,
+                digest_of(each.metadata),
+                each.settings.live.model_dump(),
+            )
+            for each in (self, other)
+        )
+        return first == second and not differences(self.settings, other.settings)
 
-    def only(self, models: list[str]) -> Snapshot:
+    def only(self, models: list[str]) -> Self:
         """As if the run had had just these of its models."""
-        return replace(self, settings={**self.settings, "models": models})
+        return replace(self, settings=self.settings.model_copy(update={"models": tuple(dict.fromkeys(models))}))
 
     def months(self, table: str, model: str | None = None) -> list[Month]:
         by_model = self.tables.get(table, {})

@@ -9,9 +9,9 @@ from fastapi.testclient import TestClient
 from typer.testing import CliRunner
 
 from gbm_pipeline.apps.api.app import create_app
+from gbm_pipeline.assets.graph import open_catalog
 from gbm_pipeline.cli.app import app as cli
 from gbm_pipeline.cli.summary import show_summary
-from gbm_pipeline.graph.catalog import Catalog
 
 
 @pytest.fixture(scope="module")
@@ -108,9 +108,9 @@ def test_it_follows_the_store_from_empty_to_a_new_month_while_a_run_holds_the_lo
     assert not root.exists()
 
     shutil.copytree(small.snapshot.root, root)
-    with Catalog(small.settings.model_copy(update={"data_dir": root})).store.writer_lock():
+    with open_catalog(small.settings.model_copy(update={"data_dir": root})).store.writer_lock():
         for month in small.scored_months[-2:]:
-            replace(small.snapshot, root=root, settings={**small.snapshot.settings, "end": month}).save()
+            replace(small.snapshot, root=root, settings=small.settings.model_copy(update={"end": month})).save()
             assert api.get("/health").json()["newest_month"] == month
             assert api.get("/picks").json()["items"][0]["month"] == month
 

@@ -2,8 +2,8 @@ import dagster as dg
 import pytest
 
 from gbm_pipeline.assets.event_log import FastEventLogStorage
-from gbm_pipeline.assets.home import dagster_home
-from gbm_pipeline.assets.launch import range_tags
+from gbm_pipeline.assets.wiring.home import dagster_home
+from gbm_pipeline.assets.wiring.session import range_tags
 
 MONTHS = dg.MonthlyPartitionsDefinition("2020-01-01", end_date="2020-07-01")
 

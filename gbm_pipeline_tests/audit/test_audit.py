@@ -1,17 +1,22 @@
 """Each leak test passes on a clean run and fails on a planted leak."""
 
+from dataclasses import replace
+from typing import Annotated
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
 
-from gbm_pipeline.audit import audit
-from gbm_pipeline.audit.findings import too_good_to_be_true
-from gbm_pipeline.audit.permutation import permutation
-from gbm_pipeline.audit.truncation import truncation
+from gbm_pipeline.assets import sources
+from gbm_pipeline.assets.graph import asset_graph
+from gbm_pipeline.engine.needs import SameMonth, Wanted
+from gbm_pipeline.engine.stored_months import Months, partitions_of
 from gbm_pipeline.models.data import TrainingSet
-from gbm_pipeline.steps import panel, sources
-from gbm_pipeline.steps.context import Partition, by_month
+from gbm_pipeline.results.audit import audit
+from gbm_pipeline.results.audit.permutation import permutation
+from gbm_pipeline.results.audit.quick import too_good_to_be_true
+from gbm_pipeline.results.audit.truncation import truncation
 from gbm_pipeline_tests.support import build_quickly, gbm, settings_for
 
 
@@ -24,7 +29,7 @@ def run(small_source, tmp_path):
 
 
 def test_a_clean_run_passes(small):
-    findings = list(audit(small, samples=1, permutations=19))
+    findings = list(audit(small, asset_graph(), samples=1, permutations=19))
     assert [finding.status for finding in findings] == ["pass"] * 5, findings
     assert sum(detail.startswith("Fold") for detail in findings[3].details) == 4
 
@@ -38,17 +43,19 @@ def test_truncation_catches_fundamentals_dated_by_period_end(run, monkeypatch):
         return place(context, table, column, wanted)
 
     monkeypatch.setattr(sources, "_by_month_known", by_period_end)
-    assert truncation(run(), 2).status == "fail"
+    assert truncation(run(), asset_graph(), 2).status == "fail"
 
 
 def test_truncation_catches_scaling_over_the_whole_sample(run, monkeypatch):
-    def whole_sample_ranks(context, wanted):
-        rows = context.read("factor_panel", wanted)
+    def normalised_panel(wanted: Wanted, raw: Annotated[Months, SameMonth("factor_panel")]):
+        rows = raw.read()
         ranks = rows.select_dtypes(float).rank(pct=True)
-        return (Partition(*pair) for pair in by_month(rows.assign(**ranks), wanted))
+        return partitions_of([rows.assign(**ranks)], wanted)
 
-    monkeypatch.setattr(panel, "normalised_panel", whole_sample_ranks)
-    assert truncation(run(), 2).status == "fail"
+    monkeypatch.setitem(
+        asset_graph(), "normalised_panel", replace(asset_graph()["normalised_panel"], compute=normalised_panel)
+    )
+    assert truncation(run(), asset_graph(), 2).status == "fail"
 
 
 @pytest.mark.parametrize("model", ["lightgbm", "ridge"])
@@ -79,6 +86,6 @@ def test_too_good_catches_a_feature_that_knows_next_months_return(run, small, tm
 
 @pytest.mark.slow
 def test_the_audit_passes_on_real_data_and_names_its_survivorship(sp500):
-    findings = list(audit(sp500, samples=2, permutations=19))
+    findings = list(audit(sp500, asset_graph(), samples=2, permutations=19))
     assert [finding.status for finding in findings] == ["pass"] * 5, findings
     assert len(findings[-1].details) == 3

@@ -4,8 +4,9 @@ from dataclasses import replace
 import pandas as pd
 import pytest
 
-from gbm_pipeline.assets.ui import settings_environment
-from gbm_pipeline.config.loading import changed, load_settings
+from gbm_pipeline.assets.wiring.ui import settings_environment
+from gbm_pipeline.config.loading import changed
+from gbm_pipeline.engine.settings import load_settings
 from gbm_pipeline.errors import GbmError
 from gbm_pipeline.results import Results
 from gbm_pipeline.store.record import count_trials, recorded_months
@@ -83,7 +84,7 @@ def test_query_sees_one_table_per_asset(small, store):
     assert set(found["kind"]) == {"DATE"} and set(found["n"]) == {15}
     assert found["ic"].to_dict() == pytest.approx({m: small.summary(m).signal.rank_ic.value for m in found.index})
     assert csv_of("query", "SELECT '=1+1' AS text, -2 AS n", "--data-dir", store).to_numpy().tolist() == [["'=1+1", -2]]
-    with pytest.raises(GbmError, match="Tables: raw_prices"):
+    with pytest.raises(GbmError, match=r"Tables: .*raw_prices"):
         invoke("query", "SELECT * FROM scores", "--data-dir", store)
 
 
@@ -185,7 +186,7 @@ def test_a_key_pasted_into_the_settings_is_not_echoed(tmp_path):
 
 
 def test_demo_books_are_not_on_record_for_real_data(small):
-    real = replace(small.snapshot, source={**small.snapshot.source, "synthetic": False}, trials=0)
+    real = replace(small.snapshot, source=replace(small.snapshot.source, synthetic=False), trials=0)
     assert (recorded_months(small.snapshot), recorded_months(real), count_trials(real)) == (["2021-12"], [], 1)
 
 
@@ -198,5 +199,5 @@ def test_a_data_directory_that_reads_as_a_url_is_refused(tmp_path, name):
 
 def test_a_feature_table_must_match_some_ticker(small, tmp_path):
     (table := tmp_path / "mine.csv").write_text("ticker,date,mood\nAAPL.O,2021-01-04,1\n")
-    with pytest.raises(GbmError, match=rf"\(AAPL.O\) is in the source \({min(small.snapshot.source['quotes'])}, "):
+    with pytest.raises(GbmError, match=rf"\(AAPL.O\) is in the source \({min(small.snapshot.source.quotes)}, "):
         invoke("run", "--data-dir", small.snapshot.root, "--set", f"features.tables=[{{path='{table}'}}]")

@@ -11,16 +11,17 @@ LAST_RUN = {"models": ["ridge"], "portfolio": {"side": "long_only"}, "evaluation
 
 @pytest.fixture
 def last(small, tmp_path, monkeypatch):
-    """The settings of the last run in ./data, beside the file that `gbm init` writes."""
+    """The settings of the last run in ./data."""
     monkeypatch.chdir(tmp_path)
-    (tmp_path / "gbm.toml").write_text(settings_template({}))
     settings = changed(small.settings, LAST_RUN | {"data_dir": tmp_path / "data"})
-    replace(small.snapshot, root=tmp_path / "data", settings=settings.model_dump(mode="json")).save()
+    replace(small.snapshot, root=tmp_path / "data", settings=settings).save()
     return settings
 
 
-def test_a_file_of_comments_is_no_file(last):
+def test_the_last_run_stands_in_only_while_there_is_no_file(last, tmp_path):
     assert Flags().settings().model_dump() == last.model_dump()
+    (tmp_path / "gbm.toml").write_text(settings_template({}))
+    assert Flags().settings().portfolio.side == "long_short"
 
 
 @pytest.mark.parametrize("file", ["", "source = 'demo'\n[portfolio]\nside = 'long_short'\n"])

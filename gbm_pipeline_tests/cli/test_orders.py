@@ -5,8 +5,8 @@ import pytest
 from fastapi.testclient import TestClient
 
 import gbm_pipeline
-from gbm_pipeline import months
 from gbm_pipeline.apps.api.app import create_app
+from gbm_pipeline.common import months
 from gbm_pipeline.errors import GbmError
 from gbm_pipeline_tests.support import csv_of, edit_prices, invoke, published
 
@@ -49,7 +49,7 @@ def test_the_book_is_sized_on_net_worth_or_else_on_the_stated_capital(small, boo
 def test_with_splits_unknown_the_newest_book_still_holds_the_price_floor(source_copy, tmp_path):
     (source_copy / "splits.csv").unlink()
     results = published(source_copy, tmp_path / "data", universe={"min_price": 40})
-    quotes = pd.Series({ticker: price for ticker, (_, price) in results.snapshot.source["quotes"].items()})
+    quotes = pd.Series({ticker: price for ticker, (_, price) in results.snapshot.source.quotes.items()})
     assert quotes[results.table("holdings", first="2021-12")["ticker"]].min() < 40
     trades = csv_of("picks", "--data-dir", tmp_path / "data")
     assert trades["price"].min() >= 40 and trades.groupby("side")["weight"].sum().tolist() == pytest.approx([1, -1])

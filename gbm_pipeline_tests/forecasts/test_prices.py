@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from gbm_pipeline.common.sessions import sessions
 from gbm_pipeline.forecasts.prices import CALENDAR, Choice, Series, accuracy, band, calendar_features, fewest_days
-from gbm_pipeline.sessions import sessions
 
 DAYS = sessions("2020-01", "2023-12")
 FEATURES = calendar_features(DAYS)

@@ -6,20 +6,20 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from gbm_pipeline import pipeline
-from gbm_pipeline.build import Build
+from gbm_pipeline.assets.graph import asset_graph, open_catalog
+from gbm_pipeline.assets.run import run as run_pipeline
 from gbm_pipeline.config.data import Demo
+from gbm_pipeline.engine.build import Build
+from gbm_pipeline.engine.needs import Node
+from gbm_pipeline.engine.plan import plan
 from gbm_pipeline.errors import DataCheckError, GbmError, NotFoundError
 from gbm_pipeline.forecasts.examples import transformed
-from gbm_pipeline.graph.catalog import Catalog
-from gbm_pipeline.graph.forecast_tables import PRICES, QUARTERLY
-from gbm_pipeline.graph.table import Node
 from gbm_pipeline.results import Results, forecasts
 from gbm_pipeline.sources.demo import write_demo
 from gbm_pipeline_tests.support import SHARED, assert_same_tables, build_quickly, gbm, needs_shared, settings_for
 
 CUT = "2021-05"
-TABLES = [table.name for table in (*QUARTERLY, *PRICES)]
+TABLES = [name for name, table in asset_graph().items() if table.group == "forecasts"]
 TICKER, DELISTED = "SYN00004", "SYN00001"
 WATCH = {"watchlist": [TICKER], "price_days": 4}
 slow = pytest.mark.slow
@@ -120,7 +120,7 @@ def test_a_source_without_filings_gives_empty_tables(source, tmp_path):
         results, computed = build_quickly(settings_for(folder, tmp_path / "data", end="2019-06"), asset)
         assert computed[Node(asset)] and results.table(asset).empty
     chosen = settings_for(folder, tmp_path / "data", end="2019-06", features={"sets": "core,forecast"})
-    assert "forecast_revenue_growth" in build_quickly(chosen, "factor_panel")[0].snapshot.source["notes"][0]
+    assert "forecast_revenue_growth" in build_quickly(chosen, "factor_panel")[0].snapshot.source.notes[0]
     with pytest.raises(NotFoundError, match="need SEC filings"):
         forecasts.company_forecast(results, TICKER)
 
@@ -176,11 +176,11 @@ def test_nothing_after_a_month_changes_it(source, whole, tmp_path, deleted):
 
 @slow
 def test_a_month_alone_equals_the_range(source, built, tmp_path):
-    build = Build(Catalog(settings_for(source, tmp_path, compute={"workers": 1})))
+    build = Build(open_catalog(settings_for(source, tmp_path, compute={"workers": 1})))
     known = build.catalog.months
-    for asset in pipeline.upstream_assets(build.catalog, ["forecast_leaderboard"]):
+    for asset in plan(build.catalog, ["forecast_leaderboard"]).assets:
         for months in (known[:-12], [known[-12]], known[-11:-2], [known[-2]], [known[-1]]):
-            build.materialise(asset, months)
+            build.run(plan(build.catalog, [asset], months[0], months[-1]))
     results, computed = build_quickly(build.catalog.settings, "forecast_leaderboard")
     assert not computed
     assert_same_tables(built, results, tables=TABLES)
@@ -205,7 +205,7 @@ def test_extras_compete_in_one_process_with_lightgbm(source, tmp_path, model, pa
 
 @slow
 def test_the_command_leaves_the_stock_model_as_it_was(source, tmp_path):
-    before = pipeline.run(settings_for(source, tmp_path, models="ridge")).snapshot
+    before = run_pipeline(settings_for(source, tmp_path, models="ridge")).snapshot
     assert not before.months("quarterly_panel")
     assert "Revenue" in gbm("forecast", TICKER, "--data-dir", tmp_path).stdout
     assert "Random walk" in gbm("forecast", TICKER, "--price", "--days", 4, "--data-dir", tmp_path).stdout

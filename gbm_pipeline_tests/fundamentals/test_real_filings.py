@@ -9,7 +9,7 @@ import pytest
 from gbm_pipeline.forecasts.quarters import quarterly_panel
 from gbm_pipeline.fundamentals.point_in_time import point_in_time
 from gbm_pipeline.fundamentals.statements import statements
-from gbm_pipeline.sources.companyfacts import read_companyfacts
+from gbm_pipeline.sources.vendors.companyfacts import read_companyfacts
 from gbm_pipeline_tests.support import SHARED, needs_shared
 
 pytestmark = [pytest.mark.slow, needs_shared]

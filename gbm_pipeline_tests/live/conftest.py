@@ -1,6 +1,6 @@
 import pytest
 
-from gbm_pipeline import months
+from gbm_pipeline.common import months
 from gbm_pipeline.sources.live import macro
 from gbm_pipeline_tests.live.helpers import JULY, User
 from gbm_pipeline_tests.live.services import Services

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from gbm_pipeline.sources.live import update
-from gbm_pipeline.sources.source import open_source
+from gbm_pipeline.sources.opening import open_source
 from gbm_pipeline_tests.live.services import QUICK
 from gbm_pipeline_tests.support import build_quickly, settings_for
 

@@ -84,7 +84,7 @@ def test_without_a_key_the_run_goes_on_and_says_so(user, services, monkeypatch):
     monkeypatch.delenv("FRED_API_KEY")
     assert (said := user.fetch()) == "Macro series are missing (FRED_API_KEY is not set): DGS3MO, VIXCLS."
     assert not services.asked("/fred/")
-    assert said in user.build("macro").snapshot.source["notes"]
+    assert said in user.build("macro").snapshot.source.notes
 
 
 @pytest.mark.parametrize("fault", first_quick(["wrong key", *FAULTS]))

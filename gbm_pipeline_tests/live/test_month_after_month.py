@@ -5,8 +5,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from gbm_pipeline import months
-from gbm_pipeline.config.loading import load_settings
+from gbm_pipeline.common import months
+from gbm_pipeline.engine.settings import load_settings
 from gbm_pipeline.results import Results
 from gbm_pipeline_tests.live.helpers import stored_bytes
 from gbm_pipeline_tests.live.services import FRED_KEY, Services

@@ -13,7 +13,7 @@ from yfinance.data import YfData
 
 from gbm_pipeline.errors import FetchError, OfflineError
 from gbm_pipeline.sources.live import is_due
-from gbm_pipeline.sources.source import open_source
+from gbm_pipeline.sources.opening import open_source
 from gbm_pipeline_tests.live.helpers import AUGUST, SEPTEMBER, adds_one_month, assert_true_returns, first_quick
 from gbm_pipeline_tests.live.services import FAULTS
 from gbm_pipeline_tests.support import SHARED, needs_shared
@@ -186,7 +186,8 @@ def test_a_real_stop_is_a_delisting_and_stays_one_when_the_name_vanishes(user, s
     services.prices[names[0]] = services.prices[names[0]][:"2021-07-14"]
     services.today = AUGUST
     assert user.fetch() == f"Stopped trading, by Yahoo's account: {names[0]} (2021-07-14)."
-    assert user.table("monthly_returns", names[0])["stopped"].iloc[-1]
+    july = user.table("monthly_returns", names[0]).iloc[-1]
+    assert np.isfinite(july["total_return"]) and not july["priced_at_close"]
     before, rows = user.files("monthly_returns"), user.table("raw_prices", names[0])
     del services.prices[names[0]]
     services.today = SEPTEMBER

@@ -1,6 +1,6 @@
 import pytest
 
-from gbm_pipeline.sources.source import open_source
+from gbm_pipeline.sources.opening import open_source
 from gbm_pipeline_tests.live.helpers import adds_one_month
 
 

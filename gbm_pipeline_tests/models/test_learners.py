@@ -9,9 +9,9 @@ import xgboost
 from scipy.stats import spearmanr
 from sklearn.linear_model import LinearRegression, Ridge
 
+from gbm_pipeline.assets.graph import open_catalog
 from gbm_pipeline.config.research import Model
-from gbm_pipeline.graph.catalog import Catalog
-from gbm_pipeline.graph.table import Node
+from gbm_pipeline.engine.needs import Node
 from gbm_pipeline.models.catalogue import MODELS
 from gbm_pipeline.models.data import TrainingSet
 from gbm_pipeline.models.labels import training_set
@@ -83,7 +83,7 @@ def test_ridge_equals_scikit_learns(data):
 
 
 def test_stored_scores_and_shap_are_the_mean_over_the_twelve_saved_models(small):
-    month, catalog = "2021-12", Catalog(small.settings)
+    month, catalog = "2021-12", open_catalog(small.settings)
     features = list(small.table("fits", "lightgbm", month)["feature"])
     values = small.table("normalised_panel", first=month)[features].fillna(0.5).to_numpy(np.float32)
     means = []

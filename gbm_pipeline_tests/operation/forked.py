@@ -13,9 +13,9 @@ CONTEXT = multiprocessing.get_context("forkserver")
 CONTEXT.set_forkserver_preload(
     [
         __name__,
-        "gbm_pipeline.assets.launch",
+        "gbm_pipeline.assets.wiring.launch",
         "gbm_pipeline.report.page",
-        "gbm_pipeline.steps.panel",
+        "gbm_pipeline.assets.panel",
         "exchange_calendars",
     ]
 )

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import dagster as dg
 
-from gbm_pipeline.assets.launch import QUIET, range_tags
+from gbm_pipeline.assets.wiring.launch import QUIET
+from gbm_pipeline.assets.wiring.session import range_tags
 from gbm_pipeline.definitions import definitions_for
-from gbm_pipeline.graph.catalog import Catalog
 from gbm_pipeline_tests.support import ROOT, edit_prices, settings_for
 
 FIRST, LAST = "2020-03", "2021-12"
@@ -56,7 +56,7 @@ def as_it_was(whole, source, month):
 
 
 def load(settings):
-    return definitions_for(Catalog(settings))
+    return definitions_for(lambda: settings)
 
 
 def materialise(definitions, first, last, select="*portfolio_report", instance=None):

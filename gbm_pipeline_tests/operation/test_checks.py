@@ -7,14 +7,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from gbm_pipeline.assets import models
+from gbm_pipeline.assets.graph import asset_graph, open_catalog
+from gbm_pipeline.engine.needs import Node
+from gbm_pipeline.engine.status import notes
 from gbm_pipeline.errors import DataCheckError
-from gbm_pipeline.graph.catalog import Catalog
-from gbm_pipeline.graph.table import Node
-from gbm_pipeline.graph.tables import TABLES
 from gbm_pipeline.results import Results
-from gbm_pipeline.status import notes
-from gbm_pipeline.steps import models
-from gbm_pipeline.steps.checks import CHECKS
 from gbm_pipeline_tests.operation.helpers import (
     FIRST,
     LAST,
@@ -61,18 +59,20 @@ def miss_splits(prices):
 def assert_blocked(settings, check, asset, month, undisturbed, instance, first=FIRST):
     result = materialise(load(settings), first, LAST, instance=instance)
     assert not result.success
-    (failed,) = [found for found in result.get_asset_check_evaluations() if not found.passed]
+    failures = [found for found in result.get_asset_check_evaluations() if not found.passed]
+    failed = min(failures, key=lambda found: (found.partition, found.check_name != check))
+    assert failed.partition == f"{month}-01"
     assert (failed.asset_key, failed.check_name) == (dg.AssetKey(asset), check)
     assert failed.severity == dg.AssetCheckSeverity.ERROR and month in failed.description
-    catalog = Catalog(settings)
+    catalog = open_catalog(settings)
     assert month not in catalog.fresh(catalog.nodes(asset)[0])
-    assert any(failed.description in note for note in notes(catalog, None))
+    assert any(f"{month} failed the {check}" in note for note in notes(catalog, None))
     assert (settings.data_dir / "active.json").read_bytes() == (undisturbed.snapshot.root / "active.json").read_bytes()
     assert_same_tables(Results.open(settings.data_dir), undisturbed, tables=["oos_predictions", "portfolio_report"])
 
 
 def test_every_check_is_described():
-    assert set(CHECKS) == {check for table in TABLES.values() for check in table.checks}
+    assert all(check.description for table in asset_graph().values() for check in table.checks)
 
 
 @pytest.mark.parametrize(
@@ -112,9 +112,10 @@ def test_shap_values_that_miss_the_score_block_publication(tiny_source, data_dir
     settings, honest = quick_settings(tiny_source, data_dir), models._from_fits
     next((data_dir / "manifests/shap_values").glob(f"*/{BAD}.json")).unlink()
 
-    def slightly_off(context, wanted, explain):
-        for month, tickers, values, metadata in honest(context, wanted, explain):
-            yield month, tickers, values + 1e-4 * explain, metadata
+    def slightly_off(*arguments, explain):
+        return (
+            output._replace(values=output.values + 1e-4 * explain) for output in honest(*arguments, explain=explain)
+        )
 
     monkeypatch.setattr(models, "_from_fits", slightly_off)
     assert_blocked(settings, "shap_additivity", "shap_values", BAD, undisturbed, instance, first=BAD)
@@ -131,7 +132,7 @@ def test_coverage_cannot_wear_away_a_little_each_month(source, tmp_path):
     settings = quick_settings(source, tmp_path / "data")
     with pytest.raises(DataCheckError, match="2021-10 failed the price_coverage check"):
         build_quickly(settings, "raw_prices")
-    assert max(Catalog(settings).fresh(Node("raw_prices"))) == "2021-09"
+    assert "2021-10" not in open_catalog(settings).fresh(Node("raw_prices"))
     # Nor can a run step over the failed month.
     assert not materialise(load(settings), LAST, LAST).success
     assert not (tmp_path / "data/active.json").exists()

@@ -9,8 +9,8 @@ import dagster as dg
 import pytest
 from filelock import FileLock
 
-from gbm_pipeline import months
-from gbm_pipeline.assets.ui import close_killed_runs
+from gbm_pipeline.assets.wiring.ui import close_killed_runs
+from gbm_pipeline.common import months
 from gbm_pipeline.results import Results
 from gbm_pipeline.store.files import digest
 from gbm_pipeline.store.manifests import Store
@@ -35,7 +35,7 @@ def assert_reads_whole(root, *expected):
     """Readers get one of the `expected` results entire, or none, and every committed file is what its name says."""
     if snapshot := Snapshot.find(root):
         by_price = {results.settings.universe.min_price: results.snapshot.tables for results in expected}
-        assert snapshot.tables == by_price[snapshot.settings["universe"]["min_price"]]
+        assert snapshot.tables == by_price[snapshot.settings.universe.min_price]
     committed = {json.loads(path.read_bytes())["file"] for path in root.glob("manifests/*/*/*.json")}
     for name in committed | (snapshot.objects() if snapshot else set()):
         assert digest((root / name).read_bytes()) == (root / name).stem
@@ -132,7 +132,7 @@ def test_runs_a_cleaner_and_a_reader_at_once(tiny_source, undisturbed, stricter,
         wait_until(lambda: all("Waiting for another run" in each.stderr or each.wait(0) for each in writers))
     while any(writer.wait(0.05) is None for writer in writers):
         if snapshot := Snapshot.find(root):
-            expected = stricter if snapshot.settings["universe"]["min_price"] == 30 else undisturbed
+            expected = stricter if snapshot.settings.universe.min_price == 30 else undisturbed
             assert_same_tables(Results(snapshot), expected, tables=["oos_predictions", "portfolio_report"])
     for writer in writers:
         writer.succeed()

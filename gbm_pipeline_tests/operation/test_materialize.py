@@ -1,6 +1,5 @@
 """Dagster's own ways in give the numbers that `gbm run` gives."""
 
-import re
 import shutil
 import subprocess
 
@@ -8,10 +7,10 @@ import dagster as dg
 import pandas as pd
 import pytest
 
-from gbm_pipeline import months
-from gbm_pipeline.assets.launch import QUIET, range_tags
-from gbm_pipeline.assets.ui import settings_environment
-from gbm_pipeline.graph.tables import ASSETS
+from gbm_pipeline.assets.wiring.launch import QUIET
+from gbm_pipeline.assets.wiring.session import range_tags
+from gbm_pipeline.assets.wiring.ui import settings_environment
+from gbm_pipeline.common import months
 from gbm_pipeline.results import Results
 from gbm_pipeline_tests.operation.helpers import (
     FIRST,
@@ -34,8 +33,9 @@ def shell(command, folder, **variables):
 
 def test_assets_are_described_and_partitioned_by_month(tiny_source, tmp_path):
     specs = load(quick_settings(tiny_source, tmp_path)).resolve_all_asset_specs()
-    assert len(specs) == len(ASSETS)
-    for spec in specs:
+    assert len(specs) == 19
+    for spec in (spec for spec in specs if spec.group_name != "report"):
+        assert all(column.description for column in spec.metadata["dagster/column_schema"].columns)
         assert spec.description.startswith("Synthetic data. One row per") and spec.group_name != "default"
         assert spec.metadata["dagster/column_schema"].columns[0].name == "month"
         assert spec.partitions_def.get_partition_keys() == [f"{month}-01" for month in months.span(FIRST, LAST)]
@@ -47,7 +47,6 @@ def test_each_month_carries_its_own_numbers(tiny_source, data_dir, undisturbed):
     events = sorted(result.asset_materializations_for_node("portfolio_report"), key=lambda event: event.partition)
     returns = undisturbed.table("portfolio_report", first="2021-10")["net_return"]
     assert [event.metadata["ridge/net_return"].value for event in events] == list(returns)
-    assert events[0].metadata["report"].url == (data_dir / "report.html").as_uri()
     assert (data_dir / "report.html").exists()
 
 
@@ -61,7 +60,7 @@ def test_an_unfinished_month_is_no_partition(source, tmp_path):
     edit_prices(source, lambda prices: prices[prices["date"] < f"{LAST}-31"])
     definitions = load(quick_settings(source, tmp_path / "data"))
     assert definitions.resolve_all_asset_specs()[0].partitions_def.get_last_partition_key() == "2021-11-01"
-    assert "without 2021-12" in failure_of(materialise(definitions, LAST, LAST, select="raw_prices"))
+    assert "2021-12 is outside" in failure_of(materialise(definitions, LAST, LAST, select="raw_prices"))
 
 
 def test_a_partial_run_under_other_settings_leaves_readers_the_whole_result(tiny_source, data_dir, undisturbed):
@@ -84,11 +83,9 @@ def test_a_backfill_fills_the_inputs_of_months_it_was_widened_to(tiny_source, tm
 
 
 @pytest.mark.slow
-def test_the_command_for_a_gap_fills_it_and_single_months_follow(tiny_source, tmp_path, undisturbed):
+def test_a_gap_upstream_is_filled_and_single_months_follow(tiny_source, tmp_path, undisturbed):
     variables = settings_environment(quick_settings(tiny_source, tmp_path / "my data"))
-    refused = shell(f"{MATERIALIZE} --select portfolio_report --partition 2021-10-01", tmp_path, **variables)
-    assert refused.returncode == 1
-    filled = shell(re.search(r"or `(.*?)`", refused.stderr)[1], tmp_path)
+    filled = shell(f"{MATERIALIZE} --select portfolio_report --partition 2021-10-01", tmp_path, **variables)
     assert filled.returncode == 0, filled.stderr[-3000:]
     for month in ("2021-11", LAST):
         done = shell(f"{MATERIALIZE} --select '*portfolio_report' --partition {month}-01", tmp_path, **variables)

@@ -1,11 +1,11 @@
 import pytest
 
-from gbm_pipeline import months
-from gbm_pipeline.audit.findings import stability
+from gbm_pipeline.assets.graph import open_catalog
+from gbm_pipeline.common import months
+from gbm_pipeline.engine.needs import Node
 from gbm_pipeline.errors import GbmError
-from gbm_pipeline.graph.catalog import Catalog
-from gbm_pipeline.graph.table import Node
 from gbm_pipeline.portfolio import verdict
+from gbm_pipeline.results.audit.quick import stability
 from gbm_pipeline.results.cautions import about_book
 from gbm_pipeline.results.picks import picks
 from gbm_pipeline_tests.operation.helpers import LAST, quick_settings
@@ -40,7 +40,7 @@ def test_a_hold_out_or_an_inception_is_named_as_the_cause(build):
 
 def test_an_asset_is_not_its_own_reason_for_being_stale(tiny_source, data_dir):
     def why():
-        return Catalog(quick_settings(tiny_source, data_dir)).why_not_fresh(Node("oos_predictions", "ridge"), LAST)
+        return open_catalog(quick_settings(tiny_source, data_dir)).why_not_fresh(Node("oos_predictions", "ridge"), LAST)
 
     next((data_dir / "manifests/normalised_panel").glob(f"*/{months.shift(LAST, -1)}.json")).unlink()
     assert why() == "stale: normalised_panel is not up to date"

@@ -1,6 +1,6 @@
 import pytest
 
-from gbm_pipeline import months
+from gbm_pipeline.common import months
 from gbm_pipeline.results import Results
 from gbm_pipeline_tests.operation.helpers import (
     FIRST,

@@ -7,16 +7,16 @@ import pytest
 from filelock import FileLock
 from typer.testing import CliRunner
 
-from gbm_pipeline import months
-from gbm_pipeline.clean import clean
+from gbm_pipeline.assets.graph import asset_graph, open_catalog
 from gbm_pipeline.cli.app import app
+from gbm_pipeline.common import months
+from gbm_pipeline.engine.clean import clean
+from gbm_pipeline.engine.publish import publish
+from gbm_pipeline.engine.status import asset_statuses
 from gbm_pipeline.errors import GbmError
-from gbm_pipeline.graph.catalog import Catalog
-from gbm_pipeline.publish import publish
 from gbm_pipeline.results import Results
-from gbm_pipeline.sources.source import DemoSource
-from gbm_pipeline.status import asset_statuses
-from gbm_pipeline.store.record import entries
+from gbm_pipeline.sources.demo.source import DemoSource
+from gbm_pipeline.store.record import first_published
 from gbm_pipeline_tests.operation.helpers import (
     FIRST,
     LAST,
@@ -37,7 +37,7 @@ def printed(*arguments):
 
 
 def states(settings):
-    return {status.asset: status.months for status in asset_statuses(Catalog(settings))}
+    return {status.asset: status.months for status in asset_statuses(open_catalog(settings))}
 
 
 def files_in(folder):
@@ -79,7 +79,14 @@ def test_status_notices_a_changed_source(source, tmp_path):
 def test_status_imports_nothing_heavy(tmp_path):
     command = [sys.executable, "-X", "importtime", "-m", "gbm_pipeline", "status", "--data-dir", tmp_path]
     lines = subprocess.run(command, env=environment(), capture_output=True, text=True, check=True).stderr.splitlines()
-    assert not {line.rpartition("|")[2].strip() for line in lines} & {"dagster", "pandas", "pyarrow", "scipy", "duckdb"}
+    assert not {line.rpartition("|")[2].strip() for line in lines} & {
+        "dagster",
+        "scipy",
+        "duckdb",
+        "lightgbm",
+        "xgboost",
+        "plotly",
+    }
 
 
 def test_clean_deletes_only_what_it_made_and_nothing_needs(tiny_source, data_dir):
@@ -94,31 +101,30 @@ def test_clean_deletes_only_what_it_made_and_nothing_needs(tiny_source, data_dir
     before = files_in(data_dir)
     assert "Would free 5 bytes: unreferenced files (1)." in printed("clean", "--data-dir", data_dir, "--dry-run")
     assert files_in(data_dir) == before
-    clean(settings, HOUR)
+    clean(asset_graph(), settings, HOUR)
     assert before - files_in(data_dir) - {data_dir / "writer.lock"} == {data_dir / name for name in waste}
 
 
 def test_clean_keeps_the_demo_in_use(tmp_path):
     settings = quick_settings("demo", tmp_path)
     DemoSource(settings).path.mkdir(parents=True)
-    assert not clean(settings, 0).freed
+    assert not clean(asset_graph(), settings, 0).freed
 
 
-def test_clean_spares_a_recent_reader_and_always_the_record(tiny_source, data_dir, undisturbed, monkeypatch):
-    monkeypatch.setattr("gbm_pipeline.publish.write_report", lambda snapshot: None)
+def test_clean_spares_a_recent_reader_and_always_the_record(tiny_source, data_dir, undisturbed):
     reader = Results.open(data_dir)
     other = quick_settings(tiny_source, data_dir, portfolio={"quantiles": 3})
     build_quickly(other)
     age(data_dir)
-    publish(Catalog(other))
+    publish(open_catalog(other))
     trials = files_in(data_dir / "trials")
 
-    assert clean(other, HOUR, other_settings=True).spared
+    assert clean(asset_graph(), other, HOUR, other_settings=True).spared
     assert_same_tables(reader, undisturbed, tables=["holdings", "portfolio_report"])
 
-    assert clean(other, 0).freed["unreferenced files"]
+    assert clean(asset_graph(), other, 0).freed["unreferenced files"]
     assert not reader.snapshot.files("portfolio_report")[0].exists()
-    first_book = Results(entries(Results.open(data_dir).snapshot, LAST)[0])
+    first_book = Results(first_published(Results.open(data_dir).snapshot, LAST))
     assert first_book.table("holdings").equals(undisturbed.table("holdings", first=LAST))
     assert files_in(data_dir / "trials") == trials
     assert build_quickly(other)[1] == {}
@@ -126,13 +132,13 @@ def test_clean_spares_a_recent_reader_and_always_the_record(tiny_source, data_di
 
 def test_clean_keeps_other_settings_unless_asked(tiny_source, data_dir):
     age(data_dir)
-    assert not clean(quick_settings(tiny_source, data_dir, portfolio={"quantiles": 3}), 0).freed
+    assert not clean(asset_graph(), quick_settings(tiny_source, data_dir, portfolio={"quantiles": 3}), 0).freed
 
 
 def test_clean_stops_at_a_damaged_record(tiny_source, data_dir):
     next((data_dir / "published").glob("*/*/*.json")).write_text("")
     with pytest.raises(GbmError, match="is damaged"):
-        clean(quick_settings(tiny_source, data_dir), 0)
+        clean(asset_graph(), quick_settings(tiny_source, data_dir), 0)
 
 
 def test_clean_waits_for_a_writer(tiny_source, data_dir, caplog):

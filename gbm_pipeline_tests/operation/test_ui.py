@@ -11,8 +11,8 @@ import pytest
 import requests
 from playwright.sync_api import sync_playwright
 
-from gbm_pipeline.assets.ui import settings_environment
-from gbm_pipeline.config.loading import load_settings
+from gbm_pipeline.assets.wiring.ui import settings_environment
+from gbm_pipeline.engine.settings import load_settings
 from gbm_pipeline.results import Results
 from gbm_pipeline_tests.operation.helpers import quick_flags, quick_settings, start_gbm, wait_until
 from gbm_pipeline_tests.support import assert_same_tables, free_port, gbm

@@ -8,12 +8,12 @@ from contextlib import closing
 
 import pytest
 
-from gbm_pipeline import pipeline
-from gbm_pipeline.audit.permutation import permutation
-from gbm_pipeline.build import Build
-from gbm_pipeline.graph.catalog import Catalog
-from gbm_pipeline.publish import take_snapshot
+from gbm_pipeline.assets.graph import open_catalog
+from gbm_pipeline.engine.build import Build
+from gbm_pipeline.engine.plan import plan
+from gbm_pipeline.engine.publish import take_snapshot
 from gbm_pipeline.results import Results
+from gbm_pipeline.results.audit.permutation import permutation
 from gbm_pipeline_tests.support import ROOT, assert_same_tables, build_quickly, settings_for
 
 distributed = pytest.importorskip("distributed")
@@ -48,15 +48,14 @@ def cluster(tmp_path):
 def test_a_cluster_gives_identical_results_even_when_a_worker_is_killed(cluster, small, small_source, tmp_path):
     client, workers = cluster
     compute = {"scheduler": client.scheduler.address}
-    catalog = Catalog(settings_for(small_source, tmp_path / "data", compute=compute))
+    catalog = open_catalog(settings_for(small_source, tmp_path / "data", compute=compute))
 
     def kill_one_midway(node, done, total):
         if node == ("fits", "lightgbm") and done == total - 12:
             workers[0].kill()
 
     with closing(Build(catalog, kill_one_midway)) as build:
-        for asset in pipeline.upstream_assets(catalog, ["portfolio_report"]):
-            build.materialise(asset, catalog.months)
+        build.run(plan(catalog))
     remote = Results(take_snapshot(catalog))
     assert workers[0].poll() is not None
     assert sum(client.run(lambda dask_worker: dask_worker.state.executed_count).values()) > 40

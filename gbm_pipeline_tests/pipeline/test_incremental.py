@@ -5,13 +5,12 @@ import random
 from contextlib import closing
 
 import pandas as pd
-import pytest
 
-from gbm_pipeline import pipeline
-from gbm_pipeline.build import Build
-from gbm_pipeline.errors import GbmError
-from gbm_pipeline.graph.catalog import Catalog
-from gbm_pipeline.publish import take_snapshot
+from gbm_pipeline.assets.graph import open_catalog
+from gbm_pipeline.assets.run import run as run_pipeline
+from gbm_pipeline.engine.build import Build
+from gbm_pipeline.engine.plan import plan
+from gbm_pipeline.engine.publish import take_snapshot
 from gbm_pipeline.results import Results
 from gbm_pipeline_tests.support import assert_same_tables, build_quickly, settings_for
 
@@ -23,12 +22,12 @@ def redone(computed):
 
 
 def test_month_by_month_in_any_order_on_one_thread_equals_one_range(small, small_source, tmp_path):
-    catalog = Catalog(settings_for(small_source, tmp_path, compute={"workers": 1}))
+    catalog = open_catalog(settings_for(small_source, tmp_path, compute={"workers": 1}))
     months = [month for month in catalog.months if month <= "2020-12"]
-    for asset in pipeline.upstream_assets(catalog, ["portfolio_report"]):
+    for asset in plan(catalog).assets:
         for month in random.Random(asset).sample(months, len(months)):
             with closing(Build(catalog)) as build:
-                build.materialise(asset, [month])
+                build.run(plan(catalog, [asset], month, month))
     assert_same_tables(small, Results(take_snapshot(catalog)), "2020-12")
 
 
@@ -40,7 +39,7 @@ def test_start_never_changes_a_score(small, small_source, tmp_path):
 
 
 def test_a_second_run_refits_nothing(small):
-    outcome = pipeline.run(small.settings, activate=False)
+    outcome = run_pipeline(small.settings, activate=False)
     assert outcome.computed == {}
     assert outcome.snapshot.tables == small.snapshot.tables
 
@@ -67,7 +66,7 @@ def test_a_changed_price_redoes_its_month_and_later_ones_only(source_copy, tmp_p
     settings = settings_for(source_copy, tmp_path / "data", **QUICK)
     build_quickly(settings)
     os.utime(source_copy / "prices.parquet")
-    assert redone(build_quickly(settings)[1]) == {"raw_prices", "floored_holdings"}
+    assert redone(build_quickly(settings)[1]) == {"raw_prices"}
 
     prices = pd.read_parquet(source_copy / "prices.parquet")
     prices.loc[prices.index[prices["date"].astype(str) == "2021-11-30"][:5], "adj_close"] *= 1.2
@@ -80,10 +79,10 @@ def test_a_changed_price_redoes_its_month_and_later_ones_only(source_copy, tmp_p
     assert_same_tables(results, build_quickly(settings_for(source_copy, tmp_path / "fresh", **QUICK))[0])
 
 
-def test_a_missing_upstream_month_is_an_error_with_the_command_that_fills_it(small_source, tmp_path):
-    build = Build(Catalog(settings_for(small_source, tmp_path)))
-    with pytest.raises(GbmError, match=r"needs raw_prices for 2020-03 \(missing\).*2018-09-01\.\.\.2020-03-01"):
-        build.materialise("listings", ["2020-03"])
+def test_a_plan_holds_just_the_upstream_months_that_are_read(small_source, tmp_path):
+    planned = plan(open_catalog(settings_for(small_source, tmp_path)), ["monthly_returns"], "2020-03", "2020-03")
+    assert planned.assets == ["raw_prices", "listings", "monthly_returns"]
+    assert [len(planned.due(asset)) for asset in planned.assets] == [7, 1, 1]
 
 
 def test_warm_up_months_are_empty_and_the_newest_month_is_scored(small):
@@ -95,14 +94,14 @@ def test_warm_up_months_are_empty_and_the_newest_month_is_scored(small):
 def test_an_unfinished_month_is_no_partition(source_copy, tmp_path):
     prices = pd.read_parquet(source_copy / "prices.parquet")
     prices[prices["date"].astype(str) < "2021-12-31"].to_parquet(source_copy / "prices.parquet", index=False)
-    assert Catalog(settings_for(source_copy, tmp_path)).months[-1] == "2021-11"
+    assert open_catalog(settings_for(source_copy, tmp_path)).months[-1] == "2021-11"
 
 
 def test_a_hold_out_hides_returns_but_not_scores(small):
     hidden = small.settings.model_copy(
         update={"evaluation": small.settings.evaluation.model_copy(update={"holdout": "2021-07"})}
     )
-    results = Results(take_snapshot(Catalog(hidden)))
+    results = Results(take_snapshot(open_catalog(hidden)))
     assert results.scored_months[-1] == "2021-12"
     for frame in (results.table("portfolio_report"), results.table("baseline_report"), results.what_if(hidden)):
         assert f"{frame['month'].max():%Y-%m}" == "2021-06"

@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from gbm_pipeline.factors.registry import SETS
+from gbm_pipeline.factors.registry import SET_ORDER
 from gbm_pipeline.models.catalogue import MODELS
 from gbm_pipeline_tests.support import assert_same_tables, build_quickly, settings_for
 
 MONTH, CLOSE = "2021-06", "2021-06-30"
-STOCK_SETS = [name for name in SETS if name != "forecast"]
+STOCK_SETS = [name for name in SET_ORDER if name != "forecast"]
 ONE_MODEL = {"models": ["lightgbm"], "start": "2021-03"}
 
 
@@ -121,13 +121,13 @@ def test_rounding_does_not_rank_share_classes_with_one_history(small, source_cop
 
 
 def test_a_fit_learns_only_from_labels_complete_at_its_close(small_source, stores):
-    from gbm_pipeline.graph.catalog import Catalog
-    from gbm_pipeline.graph.table import Node
+    from gbm_pipeline.assets.graph import open_catalog
+    from gbm_pipeline.engine.needs import Node
 
     for horizon, window in ((1, "2019-09 to 2021-11"), (6, "2019-09 to 2021-06")):
         settings = settings_for(small_source, stores, models=["ridge"], start="2021-12", model={"horizon": horizon})
         build_quickly(settings, "oos_predictions")
-        assert Catalog(settings).fresh(Node("fits", "ridge"))["2021-12"].metadata["training_window"] == window
+        assert open_catalog(settings).fresh(Node("fits", "ridge"))["2021-12"].metadata["training_window"] == window
 
 
 def test_a_name_is_scored_whether_or_not_it_has_a_later_return(source_copy, small, tmp_path):

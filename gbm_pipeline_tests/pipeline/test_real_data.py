@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from gbm_pipeline.sources.french import read_monthly_blocks
+from gbm_pipeline.sources.vendors.french import read_monthly_blocks
 from gbm_pipeline_tests.support import SHARED
 
 pytestmark = pytest.mark.slow

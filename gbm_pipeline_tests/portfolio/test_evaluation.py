@@ -11,7 +11,7 @@ from gbm_pipeline.config import Settings
 from gbm_pipeline.portfolio import statistics, summary
 from gbm_pipeline.portfolio.backtest import backtest
 from gbm_pipeline.portfolio.verdict import judge
-from gbm_pipeline.sources.french import read_factors
+from gbm_pipeline.sources.vendors.french import read_factors
 from gbm_pipeline_tests.support import SHARED, needs_shared
 
 RETURNS = np.convolve(np.random.default_rng(1).standard_t(5, 181) * 0.02, [1, 0.4], "valid") + 0.006
@@ -49,7 +49,11 @@ def test_neutral_ic_is_the_ic_of_the_residual_rank(small):
 def test_a_perfect_forecast_scores_one_at_its_own_lag_only(small, ahead):
     earned = small.market.fields["total_return"]
     foresight = np.vstack([earned[ahead:], np.full((ahead, earned.shape[1]), 0.0)])
-    decay = backtest(foresight, small.market, small.settings).filter(like="ic_lag_").mean()
+    decay = (
+        backtest(foresight, small.market, small.settings.portfolio, small.settings.costs, "")
+        .filter(like="ic_lag_")
+        .mean()
+    )
     assert decay.pop(f"ic_lag_{ahead}") == pytest.approx(1)
     assert decay.abs().max() < 0.3
 
@@ -93,11 +97,13 @@ def test_deflated_sharpe_follows_the_papers_formula():
 
 def test_break_even_cost_and_capacity_leave_nothing(small):
     foresight = np.roll(small.market.fields["total_return"], -1, axis=0) + 0 * small.score_matrix()
-    found = summary.summarise(backtest(foresight, small.market, small.settings), small.settings)
+    found = summary.summarise(
+        backtest(foresight, small.market, small.settings.portfolio, small.settings.costs, ""), small.settings
+    )
     assert found.capacity > 0
     for costs in ({"spread_bps": found.break_even_bps, "impact": 0, "borrow_bps": 0}, {"capital": found.capacity}):
         settings = small.settings.model_copy(update={"costs": small.settings.costs.model_copy(update=costs)})
-        rows = backtest(foresight, small.market, settings)
+        rows = backtest(foresight, small.market, settings.portfolio, settings.costs, "")
         assert summary.summarise(rows, small.settings).active.value == pytest.approx(0)
 
 

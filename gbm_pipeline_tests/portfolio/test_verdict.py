@@ -11,10 +11,10 @@ from fastapi.testclient import TestClient
 import gbm_pipeline
 from gbm_pipeline.apps.api.app import create_app
 from gbm_pipeline.config import Settings
-from gbm_pipeline.config.loading import load_settings
+from gbm_pipeline.engine.settings import load_settings
 from gbm_pipeline.portfolio import summary
 from gbm_pipeline.portfolio.verdict import judge
-from gbm_pipeline.results.audit import Finding, store_audit
+from gbm_pipeline.results.findings import Finding, store_audit
 from gbm_pipeline_tests.support import SHARED, build_quickly, invoke, needs_shared, published
 
 INDEX = SHARED / "index500"
@@ -66,11 +66,11 @@ def test_a_leak_replaces_the_verdict_everywhere_with_no_audit(small, small_sourc
 
 def test_a_failed_audit_stands_until_one_passes(small_source, tmp_path):
     audited = published(small_source, tmp_path, end="2021-11")
-    store_audit(audited, [Finding("Truncation", "fail", "Scores change when later data is removed.")])
+    store_audit(audited.snapshot, [Finding("Truncation", "fail", "Scores change when later data is removed.")])
     later = published(small_source, tmp_path, costs={"spread_bps": 3})
     assert "truncation test failed" in later.verdict().headline
     assert "truncation test failed" in invoke("picks", "--data-dir", tmp_path).stderr
-    store_audit(later, [Finding("Truncation", "pass", "")])
+    store_audit(later.snapshot, [Finding("Truncation", "pass", "")])
     assert "audit" not in later.verdict().headline
 
 

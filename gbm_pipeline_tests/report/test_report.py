@@ -15,7 +15,7 @@ from gbm_pipeline.report.tabs.stock import stock
 from gbm_pipeline.report.waterfall import waterfall
 from gbm_pipeline.results import Results, stocks
 from gbm_pipeline.results.alphalens import alphalens_inputs
-from gbm_pipeline.results.audit import Finding, store_audit
+from gbm_pipeline.results.findings import Finding, store_audit
 from gbm_pipeline_tests.support import SHARED, build_quickly, needs_shared, settings_for
 
 
@@ -80,7 +80,7 @@ def test_a_hidden_hold_out_shows_no_return(rerun):
 def test_audit_findings_appear(small, tmp_path):
     results = Results.open(shutil.copytree(small.snapshot.root, tmp_path / "data"))
     assert "Not audited yet" in words_of(results)
-    store_audit(results, [Finding("Truncation", "fail", "Scores differ.", ("In 2021-03.",))])
+    store_audit(results.snapshot, [Finding("Truncation", "fail", "Scores differ.", ("In 2021-03.",))])
     assert "Truncation: fail. Scores differ. In 2021-03." in words_of(results)
 
 

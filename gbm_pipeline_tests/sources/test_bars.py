@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from gbm_pipeline.common.sessions import sessions
 from gbm_pipeline.errors import GbmError
-from gbm_pipeline.sessions import sessions
-from gbm_pipeline.sources import bars
-from gbm_pipeline.sources.prices import load_prices, read_prices
+from gbm_pipeline.sources.vendors import bars
+from gbm_pipeline.sources.vendors.prices import load_prices, read_prices
 from gbm_pipeline_tests.support import SHARED, needs_shared
 
 DAYS = sessions("2021-01", "2021-03")

@@ -5,8 +5,8 @@ from datetime import date
 import pytest
 
 from gbm_pipeline.errors import GbmError
-from gbm_pipeline.sources import companyfacts
-from gbm_pipeline.sources.companyfacts import absent_companies, read_companyfacts
+from gbm_pipeline.sources.vendors import companyfacts
+from gbm_pipeline.sources.vendors.companyfacts import absent_companies, read_companyfacts
 
 
 def company(cik, assets=5, taxonomy="us-gaap", unit="USD"):

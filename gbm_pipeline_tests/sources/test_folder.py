@@ -5,11 +5,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from gbm_pipeline.common.sessions import month_ends
+from gbm_pipeline.common.tickers import canonical
 from gbm_pipeline.config.data import Data
 from gbm_pipeline.errors import GbmError
-from gbm_pipeline.sessions import month_ends
 from gbm_pipeline.sources.folder import SourceFolder
-from gbm_pipeline.tickers import canonical
 from gbm_pipeline_tests.support import build_quickly, settings_for
 
 

@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 
 from gbm_pipeline.errors import GbmError
-from gbm_pipeline.sources.holdings import read_holdings
+from gbm_pipeline.sources.vendors.holdings import read_holdings
 from gbm_pipeline_tests.support import SHARED, needs_shared
 
 

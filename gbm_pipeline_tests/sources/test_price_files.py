@@ -8,9 +8,9 @@ import pytest
 from gbm_pipeline.config.data import Data
 from gbm_pipeline.errors import GbmError
 from gbm_pipeline.sources.folder import SourceFolder
-from gbm_pipeline.sources.price_layouts import ticker_in_name
-from gbm_pipeline.sources.prices import load_prices, read_prices
 from gbm_pipeline.sources.source import Source
+from gbm_pipeline.sources.vendors.price_layouts import ticker_in_name
+from gbm_pipeline.sources.vendors.prices import load_prices, read_prices
 from gbm_pipeline_tests.support import SHARED, build_quickly, needs_shared, settings_for
 
 NAMES = ["BRK-B", "LOW", "NA", "NAN", "OPEN", "TRUE"]
@@ -198,7 +198,7 @@ def test_a_run_on_a_wide_table_says_what_it_assumed(small_source, tmp_path):
     prices.pivot(index="date", columns="ticker", values="adj_close").to_csv(tmp_path / "prices.csv")
     results, _ = build_quickly(settings_for(tmp_path, tmp_path / "data", models=["ridge"]), "oos_predictions")
     assert results.table("oos_predictions")["score"].notna().sum() > 500
-    assert results.snapshot.source["notes"][0].startswith("No adjusted close")
+    assert results.snapshot.source.notes[0].startswith("No adjusted close")
 
 
 # Rows, and the last date and close of one ticker, as the files' own text has them.

@@ -5,9 +5,9 @@ import pytest
 from gbm_pipeline.config.data import Data
 from gbm_pipeline.errors import GbmError
 from gbm_pipeline.sources.custom import read_feature_table, values_known_before
-from gbm_pipeline.sources.macro import read_macro
 from gbm_pipeline.sources.membership import members_on
 from gbm_pipeline.sources.reference import read_aliases, read_membership, read_securities, read_splits
+from gbm_pipeline.sources.vendors.macro import read_macro
 
 SPLITS, MEMBERS, ALIASES = "ticker,date,ratio\n", "ticker,start_date,end_date\n", "ticker,former_ticker,until\n"
 

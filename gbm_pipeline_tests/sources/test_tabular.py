@@ -5,11 +5,11 @@ import pandas as pd
 import pytest
 
 from gbm_pipeline.config.data import Data
-from gbm_pipeline.config.loading import load_settings
+from gbm_pipeline.engine.settings import load_settings
 from gbm_pipeline.errors import GbmError
-from gbm_pipeline.sources import tabular
 from gbm_pipeline.sources.parts import find_part
-from gbm_pipeline.sources.tabular import dates, numbers, read_table, tickers
+from gbm_pipeline.sources.tables import tabular
+from gbm_pipeline.sources.tables.tabular import dates, numbers, read_table, tickers
 
 HEADER, FIRST, SECOND = "ticker,date,value\n", "NA,2024-01-31,1234.5\n", "BRK.B,2024-02-01,0.25\n"
 CLEAN = HEADER + FIRST + SECOND

@@ -7,8 +7,8 @@ from typing import Any, get_args
 
 import streamlit as st
 
+from gbm_pipeline.common.months import Month
 from gbm_pipeline.config.base import Section
-from gbm_pipeline.months import Month
 from gbm_pipeline.results import Results
 
 Changes = tuple[tuple[str, Any], ...]

@@ -4,9 +4,9 @@ from tempfile import TemporaryDirectory
 
 import streamlit as st
 
-from gbm_pipeline import pipeline
 from gbm_pipeline.apps.dashboard.drawing import show_problem
 from gbm_pipeline.apps.latest import Served
+from gbm_pipeline.assets.run import run
 from gbm_pipeline.config import Settings
 from gbm_pipeline.config.loading import changed
 from gbm_pipeline.errors import GbmError
@@ -47,6 +47,6 @@ def _build(stored: Settings, market: dict[str, int], model: str) -> None:
     try:
         settings = changed(stored, {"data_dir": _scratch().name, "demo": market, "models": [model], **whole_history})
         with st.spinner("Building and fitting", show_time=True):
-            st.session_state[BUILT] = Served(pipeline.run(settings, activate=False).snapshot)
+            st.session_state[BUILT] = Served(run(settings, activate=False).snapshot)
     except GbmError as error:
         show_problem(error)

@@ -4,11 +4,11 @@ import pandas as pd
 import streamlit as st
 from plotly import graph_objects
 
+from gbm_pipeline.common.spreadsheets import as_text
 from gbm_pipeline.errors import GbmError
 from gbm_pipeline.report import plots
 from gbm_pipeline.report.blocks import Block, Chart, Notice, Picks
 from gbm_pipeline.report.page import TEMPLATES, render_block
-from gbm_pipeline.spreadsheets import as_text
 
 
 def use_styles() -> None:

@@ -2,7 +2,7 @@
 
 from gbm_pipeline.portfolio.summary import UNIVERSE, Summary, difference, summarise
 from gbm_pipeline.report import plots
-from gbm_pipeline.report.blocks import Block, Chart, Table, number, with_reach
+from gbm_pipeline.report.blocks import Block, Chart, Table, number, with_interval
 from gbm_pipeline.results import Results
 
 HEADER = ["Model", "Rank IC", "t", "Vol-neutral IC", "Gross Sharpe", "Net Sharpe", "Net a year", "Drawdown", "Turnover"]
@@ -44,8 +44,8 @@ def comparison(results: Results, model: str) -> list[Block]:
             [
                 [
                     name,
-                    with_reach(gap.net_return, "+.1%"),
-                    *(with_reach(g, "+.3f") for g in (gap.rank_ic, gap.neutral_ic)),
+                    with_interval(gap.net_return, "+.1%"),
+                    *(with_interval(g, "+.3f") for g in (gap.rank_ic, gap.neutral_ic)),
                 ]
                 for name, gap in gaps.items()
             ],
@@ -58,6 +58,6 @@ def _cells(summary: Summary) -> list[str]:
     signal, net = summary.signal, summary.net
     return [
         *(number(signal.rank_ic.value), number(signal.rank_ic.t, ".1f"), number(signal.neutral_ic.value)),
-        *(number(summary.gross.sharpe.value, ".2f"), with_reach(net.sharpe, ".2f")),
+        *(number(summary.gross.sharpe.value, ".2f"), with_interval(net.sharpe, ".2f")),
         *(number(net.mean_return.value, "+.1%"), number(net.max_drawdown, ".0%"), number(summary.turnover, ".0%")),
     ]

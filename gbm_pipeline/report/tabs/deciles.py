@@ -4,7 +4,7 @@ from gbm_pipeline.portfolio import statistics
 from gbm_pipeline.portfolio.columns import DECILES
 from gbm_pipeline.portfolio.statistics import estimate
 from gbm_pipeline.report import plots
-from gbm_pipeline.report.blocks import Block, Chart, Table, number, with_reach
+from gbm_pipeline.report.blocks import Block, Chart, Table, number, with_interval
 from gbm_pipeline.results import Results
 from gbm_pipeline.results.profiles import decile_excess
 
@@ -61,6 +61,6 @@ def deciles(results: Results, model: str) -> list[Block]:
             "Spreads and deciles",
             "A spread is top less bottom. Equal weights, month end to month end, before costs.",
             ["", "Return a year (95% interval)", "t"],
-            [[name, with_reach(mean, "+.1%"), number(mean.t, ".1f")] for name, mean in rows.items()],
+            [[name, with_interval(mean, "+.1%"), number(mean.t, ".1f")] for name, mean in rows.items()],
         ),
     ]

@@ -12,7 +12,7 @@ from gbm_pipeline.portfolio.summary import (
     performance,
 )
 from gbm_pipeline.report import plots
-from gbm_pipeline.report.blocks import Block, Card, Cards, Chart, Notice, Table, dollars, number, reach
+from gbm_pipeline.report.blocks import Block, Card, Cards, Chart, Notice, Table, dollars, interval, number
 from gbm_pipeline.results import Results
 from gbm_pipeline.results.profiles import cost_sensitivity
 
@@ -131,7 +131,7 @@ def _statistics(results: Results, model: str, report: pd.DataFrame, two_legs: bo
 def _cells(book: Performance) -> list[str]:
     mean = book.mean_return
     return [
-        *(number(mean.value, "+.1%"), reach(mean, "+.1%"), number(mean.t, ".1f"), number(book.volatility, ".1%")),
+        *(number(mean.value, "+.1%"), interval(mean, "+.1%"), number(mean.t, ".1f"), number(book.volatility, ".1%")),
         *(number(ratio, ".2f") for ratio in (book.sharpe.value, book.sortino, book.calmar)),
         *(number(book.max_drawdown, ".1%"), number(book.positive_months, ".0%"), number(book.cumulative, "+,.0%")),
     ]

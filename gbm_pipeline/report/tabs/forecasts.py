@@ -7,7 +7,7 @@ from gbm_pipeline.errors import NotFoundError
 from gbm_pipeline.forecasts.columns import SERVED
 from gbm_pipeline.portfolio.statistics import Estimate
 from gbm_pipeline.report import plots
-from gbm_pipeline.report.blocks import Block, Card, Cards, Chart, Notice, Table, dollars, number, with_reach
+from gbm_pipeline.report.blocks import Block, Card, Cards, Chart, Notice, Table, dollars, number, with_interval
 from gbm_pipeline.results import Results, forecasts
 from gbm_pipeline.results.forecasts import LABELS, CompanyForecast, PricePath
 
@@ -26,8 +26,8 @@ def leaderboard(results: Results, target: str) -> list[Block]:
     rows = [
         [
             "whichever was served" if row.model == SERVED else row.model + " (served now)" * row.served,
-            with_reach(Estimate(row.mase, row.mase_low, row.mase_high, np.nan)),
-            with_reach(Estimate(row.versus_naive, row.versus_naive_low, row.versus_naive_high, np.nan), ".2f"),
+            with_interval(Estimate(row.mase, row.mase_low, row.mase_high, np.nan)),
+            with_interval(Estimate(row.versus_naive, row.versus_naive_low, row.versus_naive_high, np.nan), ".2f"),
             *(number(row.coverage, ".0%"), f"{row.points:,}", f"{row.companies:,}"),
         ]
         for row in board.sort_values("mase").itertuples()

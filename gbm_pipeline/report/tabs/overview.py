@@ -4,7 +4,7 @@ from gbm_pipeline.portfolio.statistics import Estimate
 from gbm_pipeline.portfolio.summary import UNIVERSE
 from gbm_pipeline.portfolio.verdict import FEWEST_MONTHS
 from gbm_pipeline.report import plots
-from gbm_pipeline.report.blocks import Block, Card, Cards, Chart, Notice, number, reach
+from gbm_pipeline.report.blocks import Block, Card, Cards, Chart, Notice, interval, number
 from gbm_pipeline.results import Results
 
 BASELINE_COLOURS = (plots.ORANGE, plots.GREEN, plots.PINK, plots.GREY)
@@ -30,7 +30,7 @@ def limits(results: Results) -> Notice:
 
 
 def estimate_card(label: str, estimate: Estimate, spec: str) -> Card:
-    return Card(label, number(estimate.value, spec), f"95%: {reach(estimate, spec)}")
+    return Card(label, number(estimate.value, spec), f"95%: {interval(estimate, spec)}")
 
 
 def _headline_figures(results: Results, model: str) -> Cards:

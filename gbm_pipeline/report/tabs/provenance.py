@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from gbm_pipeline import months
+from gbm_pipeline.common import months
 from gbm_pipeline.config import Settings
 from gbm_pipeline.report.blocks import Block, Table
 from gbm_pipeline.results import Results
@@ -37,7 +37,7 @@ def provenance(results: Results, model: str) -> list[Block]:
             "Factors",
             "What the names in the figures stand for.",
             ["Factor", "Family", "Meaning"],
-            [[name, factor["family"], factor["description"]] for name, factor in snapshot.factors.items()],
+            [[name, factor.family, factor.description] for name, factor in snapshot.factors.items()],
             (0, 1, 2),
             wide=True,
         ),

@@ -6,8 +6,7 @@ from gbm_pipeline.report import plots
 from gbm_pipeline.report.blocks import Block, Chart, Notice, Table
 from gbm_pipeline.report.tabs.overview import limits
 from gbm_pipeline.results import Results
-from gbm_pipeline.results.audit import stored_audit
-from gbm_pipeline.results.limits import unexplained_jumps
+from gbm_pipeline.results.findings import stored_audit
 
 COUNTS = {
     ("raw_prices", "price_rows"): "Daily price rows kept",
@@ -36,7 +35,7 @@ def quality(results: Results, model: str) -> list[Block]:
         if name in counts[table]
     ]
     shares = {"factor values known": "coverage"}
-    if "filings" in results.snapshot.source["provides"]:
+    if "filings" in results.snapshot.source.provides:
         shares["names with fundamentals"] = "fundamentals_coverage"
     coverage = counts["factor_panel"].reindex(columns=list(shares.values()))
     return [
@@ -64,11 +63,7 @@ def quality(results: Results, model: str) -> list[Block]:
 
 
 def _jumps(results: Results) -> list[Block]:
-    jumps = unexplained_jumps(results.snapshot, results.last_judged)
-    rows = [
-        [ticker, day, f"{move:+.0%}", "yes" if (ticker, day, move) in results.scored_jumps else ""]
-        for ticker, day, move in jumps
-    ]
+    rows = [[ticker, day, f"{move:+.0%}", "yes" * was_scored] for ticker, day, move, was_scored in results.jumps]
     reading = "They count as returns. If one is a split, add it to splits.csv."
     return [Table("Jumps that nothing explains", reading, ["Ticker", "Day", "Move", "Scored"], rows, (0, 1, 3))] * bool(
         rows
@@ -81,7 +76,7 @@ def _recorded(results: Results, table: str) -> pd.DataFrame:
 
 
 def _audit(results: Results) -> Notice:
-    findings = stored_audit(results)
+    findings = stored_audit(results.snapshot)
     if findings is None:
         advice = "Run gbm audit to test these results for look-ahead, luck and survivorship."
         return Notice("Not audited yet.", [advice], label="Audit")

@@ -21,7 +21,7 @@ def attribution(results: Results, model: str) -> list[Block]:
     if top.empty:
         return [Notice("No feature moves these scores.", [f"Every contribution of {model} is zero."], wide=True)]
     of_all = f" The top {len(top)} of {len(importance)} features." if len(top) < len(importance) else ""
-    meanings = [f"{name}: {results.snapshot.factors[name]['description']}" for name in top.index]
+    meanings = [f"{name}: {results.snapshot.factors[name].description}" for name in top.index]
     dates = {"x": plots.days(drivers.monthly.index), "colorscale": plots.SEQUENTIAL, "zmin": 0}
     families = drivers.by_family().rolling(ROLLING_MONTHS, min_periods=1).mean()
     return [

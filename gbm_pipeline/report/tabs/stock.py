@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from gbm_pipeline import months
+from gbm_pipeline.common import months
 from gbm_pipeline.report import plots
 from gbm_pipeline.report.blocks import Block, Card, Cards, Chart, Table, dollars, number
 from gbm_pipeline.report.tabs.forecasts import outlook

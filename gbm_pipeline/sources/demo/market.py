@@ -9,10 +9,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from gbm_pipeline import months
-from gbm_pipeline.arrays import centred_rank, month_numbers, month_slices
+from gbm_pipeline.common import months
+from gbm_pipeline.common.arrays import centred_rank, month_numbers, month_slices
+from gbm_pipeline.common.sessions import require_calendar, sessions
 from gbm_pipeline.config.data import Demo
-from gbm_pipeline.sessions import require_calendar, sessions
 
 SECTORS = ("Energy", "Materials", "Industrials", "Consumer", "Health Care", "Financials", "Technology", "Utilities")
 DRIFT = 0.008

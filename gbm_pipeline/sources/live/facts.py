@@ -5,7 +5,7 @@ from datetime import date, timedelta
 import msgspec
 
 from gbm_pipeline.fundamentals.tags import COVER_TAGS, UNITS
-from gbm_pipeline.sources.companyfacts import Company, Fact, facts_by_tag
+from gbm_pipeline.sources.vendors.companyfacts import Company, Fact, facts_by_tag
 
 Facts = list[tuple[str, Fact]]
 """Each fact with its tag."""

@@ -7,18 +7,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from gbm_pipeline import months
+from gbm_pipeline.common import months
+from gbm_pipeline.common.months import Month
 from gbm_pipeline.config import Settings
 from gbm_pipeline.config.live import UNIVERSE_KEYS, Live
 from gbm_pipeline.errors import GbmError
-from gbm_pipeline.months import Month
 from gbm_pipeline.sources.live.access import Access
 from gbm_pipeline.sources.live.findings import REBUILT
 from gbm_pipeline.sources.live.state import State, macro_lags, requested, to_remember, wanted_series
 from gbm_pipeline.store.files import digest, digest_of, write_atomically
 from gbm_pipeline.store.manifests import Store
 from gbm_pipeline.store.record import has_live_books
-from gbm_pipeline.store.snapshot import Snapshot
+from gbm_pipeline.store.snapshot import POINTER, Snapshot
 
 if TYPE_CHECKING:
     from gbm_pipeline.sources.live.job import Job
@@ -64,8 +64,8 @@ def update(settings: Settings, refresh: bool = False, progress: Progress | None 
     with Store(settings.data_dir).writer_lock():
         state = State.find(settings)
         live = requested(settings, state)
-        snapshot = Snapshot.find(settings.data_dir)
-        published = has_live_books(settings.data_dir) or bool(snapshot and snapshot.settings["source"] == "live")
+        snapshot = Snapshot.read(settings.data_dir, POINTER)
+        published = has_live_books(settings.data_dir) or bool(snapshot and snapshot.settings.source == "live")
         if state and live.history_start != (first := state.request["history_start"]):
             if published and not refresh:
                 raise GbmError(

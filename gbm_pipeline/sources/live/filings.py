@@ -6,15 +6,15 @@ from dataclasses import dataclass, field
 import msgspec
 import pandas as pd
 
+from gbm_pipeline.common.months import Month
 from gbm_pipeline.fundamentals.tags import PUBLIC_FLOAT
-from gbm_pipeline.months import Month
-from gbm_pipeline.sources.companyfacts import Company
 from gbm_pipeline.sources.live import facts
 from gbm_pipeline.sources.live.findings import KEPT, REBUILT
 from gbm_pipeline.sources.live.job import Job
 from gbm_pipeline.sources.live.sec import Sec, file_name
 from gbm_pipeline.sources.live.sectors import sector_of
 from gbm_pipeline.sources.live.service import Failure, Service
+from gbm_pipeline.sources.vendors.companyfacts import Company
 from gbm_pipeline.store.files import write_atomically
 
 ALL_FILE_XBRL = pd.Timestamp("2011-06-30")

@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from gbm_pipeline.sources.adjustments import jump_of_split
-from gbm_pipeline.sources.jumps import clean_jumps
 from gbm_pipeline.sources.live.service import Failure
+from gbm_pipeline.sources.vendors.adjustments import jump_of_split
+from gbm_pipeline.sources.vendors.jumps import clean_jumps
 
 PRICES = ["close", "high", "low"]
 ROUNDING = 1e-3

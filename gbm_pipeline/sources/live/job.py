@@ -3,17 +3,18 @@
 import gzip
 import shutil
 from contextlib import closing
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
 import pandas as pd
 
-from gbm_pipeline import months
+from gbm_pipeline.common import months
+from gbm_pipeline.common.months import Month
+from gbm_pipeline.common.sessions import month_ends
 from gbm_pipeline.config import Settings
 from gbm_pipeline.config.live import Live
 from gbm_pipeline.errors import FetchError, OfflineError
-from gbm_pipeline.months import Month
-from gbm_pipeline.sessions import month_ends
 from gbm_pipeline.sources.live.access import Access
 from gbm_pipeline.sources.live.findings import Findings
 from gbm_pipeline.sources.live.service import Progress, Service
@@ -22,6 +23,13 @@ from gbm_pipeline.store.files import digest, digest_of, read_record, write_atomi
 
 # In a small universe one or two failures are no sign of an outage.
 FEWEST_FAILURES = 3
+
+
+@dataclass(frozen=True)
+class Unfinished:
+    basis: str
+    name: str
+    """Of the folder that holds its replies."""
 
 
 class Job:
@@ -49,12 +57,12 @@ class Job:
     def _resume_or_begin(self) -> str:
         """Replies to an unfinished fetch are used again while they answer the same question."""
         basis = digest_of([self.state and self.state.folder, self.refresh, self.first, months.newest_finished()])
-        record = read_record(self.scratch / "fetch.json")
-        if not record or record["basis"] != basis:
+        record = read_record(self.scratch / "fetch.json", Unfinished)
+        if not record or record.basis != basis:
             shutil.rmtree(self.scratch, ignore_errors=True)
-            record = {"basis": basis, "name": f"{datetime.now(UTC):%Y-%m-%dT%H%M%S.%fZ}"}
+            record = Unfinished(basis, f"{datetime.now(UTC):%Y-%m-%dT%H%M%S.%fZ}")
             write_record(self.scratch / "fetch.json", record)
-        return record["name"]
+        return record.name
 
     def service(self, name: str, rate: float) -> closing[Service]:
         return closing(Service(name, rate, self.live, self._progress))

@@ -2,8 +2,8 @@
 
 import pandas as pd
 
+from gbm_pipeline.common.months import Month
 from gbm_pipeline.config.live import SERIES_ID
-from gbm_pipeline.months import Month
 from gbm_pipeline.sources.live.findings import KEPT, REBUILT
 from gbm_pipeline.sources.live.fred import REQUESTS_A_SECOND, Fred
 from gbm_pipeline.sources.live.job import Job

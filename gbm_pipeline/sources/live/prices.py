@@ -5,16 +5,16 @@ from pathlib import Path
 
 import pandas as pd
 
-from gbm_pipeline import months
-from gbm_pipeline.months import Month
-from gbm_pipeline.sessions import month_ends
+from gbm_pipeline.common import months
+from gbm_pipeline.common.months import Month
+from gbm_pipeline.common.sessions import month_ends
 from gbm_pipeline.sources.live import history
 from gbm_pipeline.sources.live.findings import KEPT, REBUILT
 from gbm_pipeline.sources.live.job import Job
 from gbm_pipeline.sources.live.service import Failure, NotFound
 from gbm_pipeline.sources.live.universe import SYMBOL
 from gbm_pipeline.sources.live.yahoo import Yahoo
-from gbm_pipeline.sources.quotes import QUOTE_DAYS, doubt_about_quote
+from gbm_pipeline.sources.vendors.quotes import QUOTE_DAYS, doubt_about_quote
 from gbm_pipeline.store.files import write_atomically
 
 OVERLAP = pd.Timedelta(days=100)

@@ -9,8 +9,8 @@ from typing import Any
 import msgspec
 import requests
 
-from gbm_pipeline.months import Month
-from gbm_pipeline.sources.companyfacts import MAX_COMPANY_BYTES, Company
+from gbm_pipeline.common.months import Month
+from gbm_pipeline.common.tickers import canonical
 from gbm_pipeline.sources.live.job import Job
 from gbm_pipeline.sources.live.service import (
     Failure,
@@ -22,7 +22,7 @@ from gbm_pipeline.sources.live.service import (
     connection_failure,
     redirected,
 )
-from gbm_pipeline.tickers import canonical
+from gbm_pipeline.sources.vendors.companyfacts import MAX_COMPANY_BYTES, Company
 
 TICKERS = "https://www.sec.gov/files/company_tickers.json"
 SUBMISSIONS = "https://data.sec.gov/submissions/"

@@ -6,11 +6,12 @@ from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from gbm_pipeline import months
+from gbm_pipeline.common import months
 from gbm_pipeline.config import Settings
 from gbm_pipeline.errors import GbmError
 from gbm_pipeline.sources.live.state import State, live_root, requested, wanted_series
-from gbm_pipeline.sources.source import Profile, Source
+from gbm_pipeline.sources.source import Source
+from gbm_pipeline.store.profile import Profile
 
 if TYPE_CHECKING:
     from gbm_pipeline.sources.folder import SourceFolder

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
-from gbm_pipeline import months
+from gbm_pipeline.common import months
+from gbm_pipeline.common.months import Month
 from gbm_pipeline.config import Settings
+from gbm_pipeline.config.base import Values
 from gbm_pipeline.config.live import REMEMBERED_KEYS, UNIVERSE_KEYS, Live
 from gbm_pipeline.errors import GbmError
-from gbm_pipeline.months import Month
 from gbm_pipeline.store.files import read_record, write_record
 
 DEFAULT_HISTORY_START = "2005-01"
@@ -29,7 +29,7 @@ class State:
     folder: str
     signatures: dict[str, str]
     """A digest of each part's content, so that a part which a fetch left alone keeps its months fresh."""
-    request: dict[str, Any]
+    request: Values
     """The remembered settings."""
     request_digest: str
     through: Month
@@ -46,14 +46,14 @@ class State:
 
     @classmethod
     def find(cls, settings: Settings) -> State | None:
-        record = read_record(path := live_root(settings) / POINTER)
+        record = read_record(path := live_root(settings) / POINTER, cls)
         if record is None and path.exists():
             # Starting afresh would delete the history of names that Yahoo no longer has.
             raise GbmError(f"{path} is damaged; restore it, or move {path.parent} aside to download everything again")
-        return cls(**record) if record else None
+        return record
 
     def save(self, settings: Settings) -> None:
-        write_record(live_root(settings) / POINTER, vars(self))
+        write_record(live_root(settings) / POINTER, self)
 
     def path(self, settings: Settings) -> Path:
         return live_root(settings) / "sources" / self.folder
@@ -70,7 +70,7 @@ def requested(settings: Settings, state: State | None) -> Live:
     return Live.model_validate({"history_start": first, **remembered, **given})
 
 
-def to_remember(live: Live) -> dict[str, Any]:
+def to_remember(live: Live) -> Values:
     return live.model_dump(mode="json", include=set(REMEMBERED_KEYS))
 
 

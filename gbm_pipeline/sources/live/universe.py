@@ -7,19 +7,19 @@ import numpy as np
 import pandas as pd
 import requests
 
-from gbm_pipeline import months
+from gbm_pipeline.common import months
+from gbm_pipeline.common.sessions import month_ends
+from gbm_pipeline.common.tickers import canonical
 from gbm_pipeline.config.live import Live
 from gbm_pipeline.errors import GbmError
-from gbm_pipeline.sessions import month_ends
-from gbm_pipeline.sources.headings import SYNONYMS
 from gbm_pipeline.sources.live.findings import KEPT
 from gbm_pipeline.sources.live.job import Job
 from gbm_pipeline.sources.live.service import Failure, NoAnswer, check_status, connection_failure
 from gbm_pipeline.sources.membership import members_on
 from gbm_pipeline.sources.reference import read_aliases, read_membership
-from gbm_pipeline.sources.tabular import read_table
+from gbm_pipeline.sources.tables.headings import SYNONYMS
+from gbm_pipeline.sources.tables.tabular import read_table
 from gbm_pipeline.store.files import write_atomically
-from gbm_pipeline.tickers import canonical
 
 MAX_TICKERS = 20_000
 MAX_FILE_BYTES = 50_000_000

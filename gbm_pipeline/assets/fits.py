@@ -1,0 +1,114 @@
+"""Each month's fit, and each year's search. Dagster shows them as part of `oos_predictions`."""
+
+from collections.abc import Iterator
+from typing import Annotated
+
+import pandas as pd
+
+from gbm_pipeline.common import months
+from gbm_pipeline.config.research import Model
+from gbm_pipeline.engine.asset import MODEL, counts, flags, floats, monthly_asset, texts
+from gbm_pipeline.engine.features import FeatureNames
+from gbm_pipeline.engine.needs import Derived, History, Memo, ModelName, Recent, Setup, Wanted
+from gbm_pipeline.engine.stored_months import Months, Partition
+from gbm_pipeline.engine.workers import Workers
+from gbm_pipeline.models.catalogue import MODELS
+from gbm_pipeline.models.data import TrainingSet
+from gbm_pipeline.models.labels import panel_columns, training_set
+from gbm_pipeline.models.recipes import recipe_for
+from gbm_pipeline.models.tuning import TUNED, search
+from gbm_pipeline.models.walk_forward import FitJob, fit_month
+
+LabelledPanel = Annotated[Months, History("normalised_panel", lag=lambda setup: setup.settings.model.horizon)]
+Returns = Annotated[Months, History("monthly_returns")]
+Device = Annotated[
+    str, Derived(lambda setup: setup.settings.compute.device if setup.model.startswith("xgboost") else "cpu")
+]
+
+
+def _training_set(
+    panel: Months, returns: Months, names: list[str], model: str, settings: Model, memo: Memo
+) -> TrainingSet:
+    def load() -> TrainingSet:
+        rows = panel.read(panel_columns(names), categories=["ticker"])
+        return training_set(
+            rows, returns.by_ticker("total_return"), names, recipe_for(settings, model), settings.horizon
+        )
+
+    return memo("training set", [panel, returns, names], load)
+
+
+TUNING_TRIALS = (
+    MODEL
+    | counts(trial="Its place in the search.", trees="Trees in a booster.", depth="Depth of a tree.")
+    | floats(rate="Learning rate.", rank_ic="The mean over the folds.")
+    | flags(chosen="The year's fits use it.")
+)
+
+
+@monthly_asset(
+    group="models", columns=TUNING_TRIALS, per_model=True, part_of="oos_predictions", from_start=True, judges=True
+)
+def tuning_trials(
+    wanted: Wanted,
+    model: ModelName,
+    panel: LabelledPanel,
+    returns: Returns,
+    names: FeatureNames,
+    settings: Model,
+    device: Device,
+    workers: Workers,
+    memo: Memo,
+) -> Iterator[Partition]:
+    """One row per trial of each January's search, scored on purged folds inside the training window."""
+    januaries = [month for month in wanted if month.endswith("-01")]
+    jobs = [FitJob(model, months.number(month), settings, device) for month in januaries]
+    searches = workers.map(search, _training_set(panel, returns, names, model, settings, memo), jobs)
+    for month in wanted:
+        trials = pd.DataFrame(next(searches) if month in januaries else [])
+        yield Partition(month, trials if len(trials) else None, {"fit_seconds": float(sum(trials.get("seconds", [])))})
+
+
+def _is_tuned(setup: Setup) -> bool:
+    return setup.settings.model.tune != "off" and MODELS[setup.model].tunable
+
+
+FITS = (
+    MODEL
+    | texts(feature="A column of normalised_panel.")
+    | floats(gain="Its share of the fit's gain.")
+    | flags(selected="It passed model.select.")
+)
+
+
+@monthly_asset(group="models", columns=FITS, per_model=True, part_of="oos_predictions", from_start=True)
+def fits(
+    wanted: Wanted,
+    model: ModelName,
+    panel: LabelledPanel,
+    returns: Returns,
+    searches: Annotated[Months | None, Recent("tuning_trials", 11, when=_is_tuned)],
+    names: FeatureNames,
+    settings: Model,
+    device: Device,
+    workers: Workers,
+    memo: Memo,
+) -> Iterator[Partition]:
+    """One row per model and feature: its share of the gain in the month's fit. The saved model is attached."""
+    best = searches.read().query("chosen").to_dict("records") if searches else []
+    winners = {row["month"].year: {name: row[name] for name in TUNED} for row in best}
+    jobs = [FitJob(model, months.number(month), settings, device, winners.get(int(month[:4]))) for month in wanted]
+    data, suffix = _training_set(panel, returns, names, model, settings, memo), MODELS[model].learner.suffix
+    for month, fit in zip(wanted, workers.map(fit_month, data, jobs), strict=True):
+        if fit is None:
+            yield Partition(month)
+            continue
+        metadata = {
+            "training_rows": fit.rows,
+            "training_months": len(fit.months),
+            "training_window": " to ".join(months.from_number(int(number)) for number in fit.months[[0, -1]]),
+            "features_used": int(fit.selected.sum()),
+            "fit_seconds": fit.seconds,
+        }
+        rows = {"feature": data.names, "gain": fit.importance, "selected": fit.selected}
+        yield Partition(month, rows, metadata, (fit.saved, suffix))

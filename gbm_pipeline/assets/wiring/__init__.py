@@ -1,0 +1,1 @@
+"""The assets as Dagster sees them: steps, resources, the schedule and the instance."""

@@ -1,0 +1,78 @@
+"""Which months are built, stale or missing under some settings, and why. Reads manifests and no data."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from gbm_pipeline.common import months
+from gbm_pipeline.common.months import Month
+from gbm_pipeline.config import Settings
+from gbm_pipeline.config.stored import differences
+from gbm_pipeline.engine.catalog import Catalog
+from gbm_pipeline.engine.plan import plan, usual_assets
+from gbm_pipeline.errors import DamagedError
+from gbm_pipeline.store.record import entry_files, read_entry
+from gbm_pipeline.store.snapshot import Snapshot
+
+BUILT = "built"
+
+
+@dataclass(frozen=True)
+class AssetStatus:
+    asset: str
+    months: dict[str, list[Month]]
+    """`built`, or why not, to the months in that state. A month is built when it is for every model."""
+
+    def count(self, state: str) -> int:
+        return sum(len(found) for why, found in self.months.items() if why.startswith(state))
+
+
+def asset_statuses(catalog: Catalog) -> list[AssetStatus]:
+    """The assets of a monthly run, and any other that has been built under these settings."""
+    stored = [name for name in catalog.assets if any(map(catalog.manifests, catalog.nodes(name)))]
+    planned, statuses = plan(catalog, [*usual_assets(catalog, scheduled=True), *stored]), []
+    for asset in planned.assets:
+        states = defaultdict(list)
+        for month in planned.months(asset):
+            states[_state(catalog, asset, month)].append(month)
+        statuses.append(AssetStatus(asset, dict(states)))
+    return statuses
+
+
+def _state(catalog: Catalog, asset: str, month: Month) -> str:
+    nodes = catalog.nodes(asset)
+    reasons = {str(node.model): why for node in nodes if (why := catalog.why_not_fresh(node, month))}
+    if not reasons:
+        return BUILT
+    why = min(reasons.values())
+    models = [model for model, reason in reasons.items() if reason == why]
+    return why if len(models) == len(nodes) else f"{why} ({', '.join(models)})"
+
+
+def notes(catalog: Catalog, active: Snapshot | None) -> Iterator[str]:
+    """What explains the months that are not built."""
+    settings = catalog.settings
+    if active and (changed := differences(active.settings, settings)):
+        yield f"The published results were made with other settings: {', '.join(changed)}."
+    yield from held_back(settings, catalog.months[-1])
+    if settings.source == "live" and not settings.end and catalog.months[-1] < months.newest_finished():
+        awaited = months.span(months.shift(catalog.months[-1], 1), months.newest_finished())
+        yield f"Not downloaded yet: {months.describe(awaited)}."
+    if catalog.store.has_writer():
+        yield "A run is in progress."
+    for failures in filter(None, map(catalog.store.failures, catalog.assets)):
+        (_, failed), *later = failures.items()
+        more = f" Later months that failed: {months.describe([month for month, _ in later])}." * bool(later)
+        yield f"At the last attempt, {next(iter(failed.values()))}.{more}"
+    for path in entry_files(catalog.store.root):
+        try:
+            read_entry(catalog.store.root, path)
+        except DamagedError as error:
+            yield f"{error}."
+
+
+def held_back(settings: Settings, source_last: Month) -> list[str]:
+    """`end` carries over from run to run, and would silently stop a monthly job."""
+    if not settings.end or settings.end >= source_last:
+        return []
+    return [f"end = {settings.end}, though the source reaches {source_last}; `--set end=none` goes on to it."]

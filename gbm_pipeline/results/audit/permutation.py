@@ -1,0 +1,95 @@
+"""Refits on labels shuffled within each month. Nothing can be learned from them, so any IC is a leak."""
+
+from contextlib import closing
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from gbm_pipeline.common import months
+from gbm_pipeline.common.arrays import month_slices, rank_correlation
+from gbm_pipeline.engine.workers import Workers
+from gbm_pipeline.models.catalogue import MODELS
+from gbm_pipeline.models.data import TrainingSet
+from gbm_pipeline.models.labels import panel_columns, training_set
+from gbm_pipeline.models.recipes import recipe_for
+from gbm_pipeline.models.walk_forward import FitJob, fit_month
+from gbm_pipeline.results import Results
+from gbm_pipeline.results.findings import Finding
+from gbm_pipeline.results.picks import NOT_FEATURES
+
+REFIT_MONTHS = 12
+"""A monthly refit of every shuffle would take twelve times as long. The real labels get the same treatment."""
+ALARM_Z = 4.0
+
+
+@dataclass(frozen=True)
+class Trial:
+    jobs: list[FitJob]
+    shuffle: int | None
+    """A seed; None keeps the real labels."""
+
+
+def permutation(results: Results, permutations: int = 39) -> Finding:
+    settings, headline = results.settings, MODELS[results.model()]
+    fitted = [model for model in (headline.name, *settings.models) if MODELS[model].fitted]
+    if not fitted:
+        return Finding("Permutation", "pass", "No model here is fitted, so no label can leak into one.")
+    # An ensemble's members share one training set and one walk-forward, so its faster member stands for it.
+    model = (MODELS[fitted[0]].members or fitted[:1])[-1]
+    names = [name for name in results.snapshot.columns["shap_values"] if name not in NOT_FEATURES]
+    panel, returns = (
+        results.table(table, last=results.last_judged, columns=columns, categories=["ticker"])
+        for table, columns in (
+            ("normalised_panel", panel_columns(names)),
+            ("monthly_returns", ["month", "ticker", "total_return"]),
+        )
+    )
+    data = training_set(panel, returns, names, recipe_for(settings.model, model), settings.model.horizon)
+    judged = [number for number in map(months.number, results.scored_months) if number in data.month]
+    if not judged:
+        return Finding(
+            "Permutation", "pass", "No scored month has a label yet outside any hold-out, so there is nothing to test."
+        )
+    jobs = [FitJob(model, month, settings.model, settings.compute.device) for month in judged[::REFIT_MONTHS]]
+    with closing(Workers(settings.compute)) as workers:
+        trials = [Trial(jobs, shuffle) for shuffle in (None, *range(permutations))]
+        (real, _), *shuffled = workers.map(_mean_ics, data, trials)
+
+    null, recalled = np.array(shuffled).T
+    p_value = (1 + np.count_nonzero(null >= real)) / (1 + permutations)
+    details = (
+        f"{model}, refitted yearly, has a rank IC of {real:.3f} on the real labels: "
+        f"p = {p_value:.3f} against {permutations} shuffles, whose ICs have a standard deviation of {null.std():.3f}.",
+    )
+    if _z(recalled) > ALARM_Z:
+        summary = f"Fits recall the scored month's own shuffled labels (IC {recalled.mean():.3f}): it is in training."
+        return Finding("Permutation", "fail", summary, details)
+    if _z(null) > ALARM_Z:
+        return Finding(
+            "Permutation", "fail", f"Fits on shuffled labels still have an IC of {null.mean():.3f}.", details
+        )
+    return Finding("Permutation", "pass", f"On shuffled labels the rank IC collapses to {null.mean():.3f}.", details)
+
+
+def _z(values: np.ndarray) -> float:
+    return values.mean() / (values.std(ddof=1) + 1e-12) * np.sqrt(len(values))
+
+
+def _mean_ics(real: TrainingSet, trial: Trial) -> tuple[float, float]:
+    """Mean rank IC against the real labels over all months, and against the trial's own in the months of its fits."""
+    data = real
+    if trial.shuffle is not None:
+        rng = np.random.default_rng(trial.shuffle)
+        order = np.concatenate([r.start + rng.permutation(r.stop - r.start) for r in month_slices(real.month).values()])
+        data = replace(real, label=real.label[order], percentile=real.percentile[order])
+    against_real, against_own = [], []
+    for job in trial.jobs:
+        if (fit := fit_month(data, job)) is None:
+            continue
+        served = data.rows(job.month, job.month + REFIT_MONTHS - 1)
+        scores = MODELS[job.model].learner(fit.saved, job.device).predict(data.values[served])
+        for month, rows in month_slices(data.month[served]).items():
+            against_real.append(rank_correlation(scores[rows], real.percentile[served][rows]))
+            if month == job.month:
+                against_own.append(rank_correlation(scores[rows], data.percentile[served][rows]))
+    return float(np.nan_to_num(against_real).mean()), float(np.nan_to_num(against_own).mean())

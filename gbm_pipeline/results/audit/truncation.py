@@ -1,0 +1,124 @@
+"""Rebuilds sample months from only what was public at their close. The scores must not change."""
+
+import copy
+import tempfile
+from contextlib import closing
+from dataclasses import replace
+from functools import cache, partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gbm_pipeline.common.months import Month
+from gbm_pipeline.common.sessions import month_ends
+from gbm_pipeline.config.loading import changed
+from gbm_pipeline.engine.asset import Graph
+from gbm_pipeline.engine.build import Build
+from gbm_pipeline.engine.catalog import Catalog
+from gbm_pipeline.engine.needs import Node
+from gbm_pipeline.engine.plan import plan
+from gbm_pipeline.errors import GbmError
+from gbm_pipeline.results import Results
+from gbm_pipeline.results.findings import Finding
+from gbm_pipeline.sources.custom import read_feature_table
+from gbm_pipeline.sources.folder import SourceFolder
+from gbm_pipeline.sources.source import Source
+from gbm_pipeline.store import parquet
+
+
+def truncation(results: Results, graph: Graph, samples: int = 3) -> Finding:
+    catalog, scored = Catalog(graph, results.settings), results.scored_months
+    # The newest month has little future to leak, so the samples stop short of it.
+    chosen = sorted({scored[int(place)] for place in np.linspace(0, max(len(scored) - 2, 0), samples + 1)[1:]})
+    for model in results.settings.models:
+        fresh = catalog.fresh(Node("oos_predictions", model))
+        shown = results.snapshot.tables["oos_predictions"][model]
+        if any(month not in fresh or fresh[month].file != shown[month] for month in chosen):
+            raise GbmError("the source or the code has changed since the last run; `gbm run` first, then audit")
+    differences, folder = [], catalog.source.folder
+    folder.facts = cache(folder.facts)  # type: ignore[method-assign]
+    with tempfile.TemporaryDirectory(prefix="gbm-audit-") as scratch:
+        for month in chosen:
+            rebuilt = _rebuild(results, catalog, month, Path(scratch))
+            original = _indexed(results.table("oos_predictions", first=month, last=month))
+            gap = (original[original.index.isin(results.settings.models, level="model")] - _indexed(rebuilt)).abs()
+            if differing := int((gap != 0).sum()):
+                differences.append(f"{month}: {differing:,} of {len(gap):,} scores differ, by up to {gap.max():.2g}.")
+    if differences:
+        return Finding("Truncation", "fail", "Scores change when later data is removed.", tuple(differences))
+    return Finding(
+        "Truncation", "pass", f"Scores for {', '.join(chosen)} are identical when rebuilt without later data."
+    )
+
+
+def _indexed(scores: pd.DataFrame) -> pd.Series:
+    return scores.set_index(["model", "ticker"])["score"].sort_index()
+
+
+def _rebuild(results: Results, original: Catalog, month: Month, scratch: Path) -> pd.DataFrame:
+    close = month_ends(month, month, results.settings.data.exchange)[0]
+    tables = []
+    for number, table in enumerate(results.settings.features.tables):
+        values, path = (
+            read_feature_table(table.path, results.settings.data),
+            scratch / f"values-{month}-{number}.parquet",
+        )
+        values[values["date"] < close].to_parquet(path, index=False)
+        tables.append({"path": str(path), "expiry_days": table.expiry_days})
+    settings = changed(results.settings, {"data_dir": str(scratch), "end": None, "features": {"tables": tables}})
+    closes = results.table("raw_prices", first=month, last=month, columns=["ticker", "date", "close"])
+    catalog = Catalog(
+        original.graph,
+        settings,
+        _SourceAsOf(original.source, month, _public_part(original.source.folder, close, closes)),
+    )
+    with closing(Build(catalog)) as build:
+        build.run(plan(catalog, ["oos_predictions"], month, month))
+    return parquet.read([scratch / catalog.fresh(node)[month].file for node in catalog.nodes("oos_predictions")])
+
+
+class _SourceAsOf(Source):
+    def __init__(self, source: Source, month: Month, folder: SourceFolder) -> None:
+        super().__init__(source.settings, source.path)
+        self.folder = folder
+        self.unadjusted = source.unadjusted
+        self.profile = replace(source.profile, last=month)
+
+    def signature(self, *parts: str) -> list[str]:
+        return [self.profile.last]
+
+
+def _public_part(whole: SourceFolder, close: np.datetime64, closes: pd.DataFrame) -> SourceFolder:
+    """The source as it could have been downloaded at `close`."""
+    prices = whole.prices[whole.prices["date"] <= close].reset_index(drop=True)
+    splits, macro, membership = whole.splits, whole.macro, whole.membership
+    public = copy.copy(whole)
+    if splits is not None:
+        prices = _before_later_splits(prices, splits[splits["date"] > close], closes)
+        public.splits = splits[splits["date"] <= close]
+    if macro is not None:
+        public.macro = macro[macro["published"] < close]
+    if membership is not None:
+        joined = membership[~(membership["start_date"] > close)]
+        public.membership = joined.assign(end_date=joined["end_date"].mask(joined["end_date"] > close))
+    public.prices = prices
+    public.facts = partial(_filed_before, whole, close)  # type: ignore[method-assign]
+    return public
+
+
+def _filed_before(whole: SourceFolder, close: np.datetime64) -> pa.Table:
+    return whole.facts().filter(pc.field("filed") < close.item())
+
+
+def _before_later_splits(prices: pd.DataFrame, later: pd.DataFrame, as_traded: pd.DataFrame) -> pd.DataFrame:
+    """Undo the vendor's adjustment for splits that had not happened yet, where it made one."""
+    factor = later.groupby("ticker")["ratio"].prod()
+    recent = prices[prices["date"] >= as_traded["date"].min()].astype({"ticker": str})
+    both = recent.merge(as_traded, on=["ticker", "date"], suffixes=("", "_as_traded")).groupby("ticker").last()
+    factor = factor.drop(both.index[both["close"] == both["close_as_traded"]], errors="ignore")
+    scale = factor.reindex(prices["ticker"].cat.categories, fill_value=1.0).to_numpy()[prices["ticker"].cat.codes]
+    levels = {name: prices[name] * scale for name in ("close", "high", "low") if name in prices}
+    return prices.assign(**levels, **({"volume": prices["volume"] / scale} if "volume" in prices else {}))

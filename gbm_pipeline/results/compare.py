@@ -1,0 +1,81 @@
+"""Models and named experiments side by side, on the same rows."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from gbm_pipeline.config import Settings
+from gbm_pipeline.config.loading import changed
+from gbm_pipeline.engine.asset import Graph
+from gbm_pipeline.engine.catalog import Catalog
+from gbm_pipeline.engine.needs import Node
+from gbm_pipeline.errors import GbmError, unknown
+from gbm_pipeline.models.catalogue import MODELS
+from gbm_pipeline.portfolio.backtest import backtest
+from gbm_pipeline.portfolio.summary import Difference, Summary, difference, summarise
+from gbm_pipeline.results import Results
+
+BASE = "base"
+SHARED_SETTINGS = ("source", "data_dir", "start", "end", "evaluation", "experiments")
+
+
+@dataclass(frozen=True)
+class Entry:
+    experiment: str
+    model: str
+    summary: Summary
+    against_first: Difference
+    fit_seconds: float
+    """Processor time of all its fits and searches, whenever they were made."""
+
+
+def experiment_settings(graph: Graph, settings: Settings, names: Sequence[str] | None) -> dict[str, Settings]:
+    """The settings themselves, and each experiment laid over them; all of the experiments if none is named."""
+    found = {BASE: settings}
+    for name in names or settings.experiments:
+        if name not in settings.experiments or name == BASE:
+            raise GbmError(unknown("experiment", name, set(settings.experiments) - {BASE}))
+        if fixed := [key for key in settings.experiments[name] if key in SHARED_SETTINGS]:
+            raise GbmError(f"experiments.{name} changes {fixed[0]}, which all experiments must share")
+        try:
+            found[name] = changed(settings, settings.experiments[name])
+            Catalog(graph, found[name])
+        except GbmError as error:
+            raise GbmError(f"experiments.{name}: {error}") from None
+    return found
+
+
+def compare(graph: Graph, runs: Mapping[str, Results], trials: int) -> tuple[list[Entry], list[str]]:
+    """One entry per experiment and model, and the months judged. Books replay from the first month that all score."""
+    common = sorted(set.intersection(*(set(results.scored_months) for results in runs.values())))
+    entries: list[Entry] = []
+    first_rows, first_report = None, pd.DataFrame()
+    for name, results in runs.items():
+        settings, market, catalog = results.settings, results.market, Catalog(graph, results.settings)
+        shared = np.isin(market.months, common)[:, None]
+        for model in sorted(results.settings.models, key=lambda model: model != results.model()):
+            scores = np.where(shared, results.score_matrix(model), np.nan)
+            month, ticker = np.nonzero(~np.isnan(scores))
+            rows = pd.MultiIndex.from_arrays([np.array(market.months)[month], market.tickers[ticker]])
+            report = backtest(
+                scores, market, settings.portfolio, settings.costs, settings.evaluation.risk_free, full=False
+            )
+            if report.empty:
+                raise GbmError("the experiments share no month with both scores and a return")
+            if first_rows is None:
+                first_rows, first_report = rows, report
+            elif not rows.equals(first_rows):
+                raise GbmError(
+                    f"{name} ({model}) scores other rows than {BASE} ({len(rows):,} against {len(first_rows):,}), "
+                    "so they cannot be compared; give them the same [universe]"
+                )
+            summary = summarise(report, results.settings, trials)
+            entries.append(Entry(name, model, summary, difference(report, first_report), fit_seconds(catalog, model)))
+    return entries, [f"{month:%Y-%m}" for month in first_report["month"]]
+
+
+def fit_seconds(catalog: Catalog, model: str) -> float:
+    nodes = [Node(table, name) for table in ("fits", "tuning_trials") for name in MODELS[model].members or [model]]
+    return sum(made.metadata.get("fit_seconds", 0) for node in nodes for made in catalog.fresh(node).values())

@@ -1,0 +1,1 @@
+"""Any table that a user saves, to a frame."""

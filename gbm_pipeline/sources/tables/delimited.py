@@ -1,0 +1,175 @@
+"""A text table: its separator, the header among any title rows, and its columns as text."""
+
+import csv
+import io
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import reduce
+from itertools import islice
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from gbm_pipeline.errors import GbmError
+from gbm_pipeline.sources.tables.headings import locate
+
+SEPARATORS = ",;\t|"
+HEAD_LINES = 60
+MAX_LINE_CHARACTERS = 1_000_000
+BLOCK_BYTES = 4 * MAX_LINE_CHARACTERS
+REMARK = re.compile(r'\s*"?(#|```|(source|notes?):|downloaded from)', re.IGNORECASE)
+NO_REMARK = r"^#(\d+|N/A.*|[A-Z/0]+[!?])$"
+"""Row numbers, and a spreadsheet's errors."""
+STARTS_AS_NUMBER = re.compile(r"[-+$]?\d[\d.,:/ -]*($|[T+])")
+
+
+class DelimitedFile:
+    def __init__(self, path: Path, known: Sequence[str], content: bytes | None = None) -> None:
+        """The header is the row near the top that has the most of the `known` column names.
+
+        `content` stands in for the file's own, where that is no text.
+        """
+        self.path, self.content = path, content
+        binary = path.open("rb") if content is None else io.BytesIO(content)
+        with self._explained(), io.TextIOWrapper(binary, encoding="utf-8-sig") as file:
+            lines = list(islice(iter(lambda: file.readline(MAX_LINE_CHARACTERS), ""), HEAD_LINES))
+        if any(len(line) == MAX_LINE_CHARACTERS for line in lines):
+            raise GbmError(f"{path} has a line longer than the limit of {MAX_LINE_CHARACTERS:,} characters")
+        unquoted = re.sub(r'"[^"\n]*"', "", "".join(lines)).splitlines()
+        self.separator = max(SEPARATORS, key=lambda separator: _lines_in_agreement(unquoted, separator))
+        reader = csv.reader(lines, delimiter=self.separator, skipinitialspace=True)
+        with self._explained():
+            rows = [(reader.line_num, cells) for row in reader if any(cells := [cell.strip() for cell in row])]
+        self.head = [cells for _, cells in rows] or [[]]
+        """The first rows that are not blank. `header_row` and `first_row` count in it."""
+        self._last_lines, self._is_whole = [line for line, _ in rows], len(lines) < HEAD_LINES
+        self.header_row = max(range(len(self.head)), key=lambda row: _likeness_to_header(self.head[row], known))
+        self.headings = self.head[self.header_row]
+        self.first_row = self.header_row + 1
+
+    @property
+    def is_empty(self) -> bool:
+        return self._is_whole and not self.head[self.first_row :]
+
+    def skip_units(self, keys: Sequence[int]) -> None:
+        """Pass over a row under the header that has neither a digit nor anything in the `keys` columns."""
+        for row in self.head[self.first_row : self.first_row + 1]:
+            if (
+                keys
+                and not re.search(r"\d", "".join(row))
+                and not any("".join(row[k : k + 1]).strip("-") for k in keys)
+            ):
+                self.first_row += 1
+
+    def columns(self, positions: Sequence[int], short_rows: bool = False) -> Iterator[pa.ChunkedArray]:
+        if self.is_empty:
+            return iter([pa.chunked_array([], pa.large_string())] * len(positions))
+        with self._explained():
+            table = self._parse(positions, short_rows)
+        if all(column.null_count for column in table.columns):
+            table = table.filter(reduce(pc.or_, map(pc.is_valid, table.columns)))
+        # Files joined end to end repeat their header.
+        repeated = pc.equal(table[0], self.headings[positions[0]])
+        if pc.any(repeated).as_py():
+            repeated = pc.and_(repeated, pc.equal(table[-1], self.headings[positions[-1]]))
+            table = table.filter(pc.invert(repeated.fill_null(False)))
+        return iter(table.columns)
+
+    def _parse(self, positions: Sequence[int], short_rows: bool) -> pa.Table:
+        width = len(self.headings)
+        uneven: list[str] = []
+        mended: list[list[str]] = []
+
+        def mend(row: pyarrow.csv.InvalidRow) -> str:
+            cells = next(csv.reader([row.text], delimiter=self.separator, skipinitialspace=True), [])
+            cells = [cell.strip() for cell in cells]
+            if not any(cells) or REMARK.match(row.text):
+                return "skip"
+            if any(cells[width:]) or (len(cells) < width and not short_rows):
+                uneven.append(f"the row {row.text[:80]!r} has {len(cells)} cells where the header has {width}")
+                return "error"
+            mended.append(cells + [""] * width)
+            return "skip"
+
+        names = [str(position) for position in range(width)]
+        # The last column is read even if unwanted: an unclosed quote there would swallow the rows below.
+        wanted = [names[position] for position in dict.fromkeys([*positions, 0, width - 1])]
+        try:
+            table = self._read(names, wanted)
+        except pa.ArrowInvalid:
+            try:
+                table = self._read(names, wanted, mend)
+            except pa.ArrowInvalid:
+                if not uneven:
+                    raise
+                raise GbmError(f"{self.path}: {uneven[0]}; mend it, and quote cells that hold a separator") from None
+        self._refuse_open_quote(table[names[-1]])
+        table = _without_total(_without_remarks(table).select([names[position] for position in positions]))
+        extra = [[cells[position] or None for cells in mended] for position in positions]
+        return pa.concat_tables([table, pa.table(extra, schema=table.schema)]) if mended else table
+
+    def _read(self, names: list[str], wanted: list[str], mend: Callable[..., str] | None = None) -> pa.Table:
+        """On one thread if uneven rows are to be handed back to Python."""
+        return pyarrow.csv.read_csv(
+            self.path if self.content is None else pa.BufferReader(self.content),
+            pyarrow.csv.ReadOptions(
+                column_names=names,
+                skip_rows=self._last_lines[self.first_row - 1],
+                block_size=BLOCK_BYTES,
+                use_threads=mend is None,
+            ),
+            pyarrow.csv.ParseOptions(delimiter=self.separator, newlines_in_values=True, invalid_row_handler=mend),
+            pyarrow.csv.ConvertOptions(
+                include_columns=wanted,
+                column_types=dict.fromkeys(wanted, pa.large_string()),
+                null_values=["", " "],
+                strings_can_be_null=True,
+            ),
+        )
+
+    def _refuse_open_quote(self, column: pa.ChunkedArray) -> None:
+        for cell in column.filter(pc.match_substring(column, "\n")).to_pylist():
+            if cell.partition("\n")[2].count(self.separator) >= len(self.headings) - 1:
+                raise GbmError(f"{self.path}: the quote before {cell.splitlines()[0][:40]!r} is never closed; close it")
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (UnicodeDecodeError, csv.Error, pa.ArrowInvalid) as error:
+            if isinstance(error, UnicodeDecodeError) or "UTF8" in str(error):
+                raise GbmError(f"{self.path} is not UTF-8 text; save it as CSV in UTF-8") from None
+            raise GbmError(f"{self.path} cannot be read as a table: {str(error).splitlines()[0]}") from None
+
+
+def _lines_in_agreement(lines: Sequence[str], separator: str) -> tuple[int, int]:
+    """The true separator is in every row, the header too, and as often in each. Commas may be decimal marks."""
+    counts = [count for line in lines if (count := line.count(separator))]
+    return max(((counts.count(count), count) for count in set(counts)), default=(0, 0))
+
+
+def _likeness_to_header(cells: Sequence[str], known: Sequence[str]) -> tuple[bool, int, int]:
+    if any(STARTS_AS_NUMBER.match(cell) for cell in cells[:1]):
+        return False, 0, 0
+    return True, len(locate(known, cells)), len(cells) if all(cells[1:]) else 0
+
+
+def _without_remarks(table: pa.Table) -> pa.Table:
+    """Those that happen to have as many cells as the header. The others never parse."""
+    marked = pc.starts_with(table["0"], "#")
+    if not pc.any(marked).as_py():
+        return table
+    remark = pc.and_not(marked, pc.match_substring_regex(table["0"], NO_REMARK))
+    return table.filter(pc.invert(remark.fill_null(False)))
+
+
+def _without_total(table: pa.Table) -> pa.Table:
+    tail = table.slice(max(len(table) - HEAD_LINES, 0))
+    for back, row in enumerate(reversed(list(zip(*(column.to_pylist() for column in tail.columns), strict=True))), 1):
+        if cells := [cell.strip() for cell in row if cell]:
+            is_total = any(re.fullmatch(r"([Gg]rand )?[Tt]otals?:?", cell) for cell in cells)
+            return table.slice(0, len(table) - back) if is_total else table
+    return table

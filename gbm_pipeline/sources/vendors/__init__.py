@@ -1,0 +1,1 @@
+"""Prices, filings, macro series and positions, in the layouts that their vendors give them."""

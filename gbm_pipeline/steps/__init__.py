@@ -1,1 +1,0 @@
-"""One function per table: load its inputs, call the core, and yield each month's rows."""

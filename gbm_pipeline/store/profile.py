@@ -1,0 +1,31 @@
+"""What is known of a source before any month is built."""
+
+from dataclasses import dataclass, field
+
+from gbm_pipeline.common.months import Month
+
+
+@dataclass(frozen=True)
+class Profile:
+    first: Month
+    last: Month
+    """The last month whose final trading day has prices."""
+    provides: list[str]
+    """Which of volume, high and low, splits, traded closes, filings, sectors, membership and `macro:SERIES` it has."""
+    synthetic: bool = False
+    quotes: dict[str, tuple[str, float]] = field(default_factory=dict)
+    """Each ticker's newest date and close. Used only to turn dollars into shares."""
+    notes: list[str] = field(default_factory=list)
+    """One line for each thing that had to be assumed, or left out, to read the files."""
+    doubts: dict[str, str] = field(default_factory=dict)
+    """For each ticker whose newest close must not size an order, the reason."""
+    read_on: str | None = None
+    """Set where the files hold prices or splits after that day, which were left out and count later."""
+
+    @property
+    def macro_series(self) -> list[str]:
+        return [name.removeprefix("macro:") for name in self.provides if name.startswith("macro:")]
+
+    @property
+    def knows_traded_closes(self) -> bool:
+        return "splits" in self.provides or "traded closes" in self.provides
