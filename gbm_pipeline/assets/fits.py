@@ -46,9 +46,7 @@ TUNING_TRIALS = (
 )
 
 
-@monthly_asset(
-    group="models", columns=TUNING_TRIALS, per_model=True, part_of="oos_predictions", from_start=True, judges=True
-)
+@monthly_asset(group="models", columns=TUNING_TRIALS, per_model=True, part_of="oos_predictions", judges=True)
 def tuning_trials(
     wanted: Wanted,
     model: ModelName,
@@ -81,7 +79,7 @@ FITS = (
 )
 
 
-@monthly_asset(group="models", columns=FITS, per_model=True, part_of="oos_predictions", from_start=True)
+@monthly_asset(group="models", columns=FITS, per_model=True, part_of="oos_predictions")
 def fits(
     wanted: Wanted,
     model: ModelName,

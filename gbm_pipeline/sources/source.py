@@ -76,8 +76,8 @@ class Source:
 
     def kept_profile(self) -> Profile | None:
         """What an earlier command found, unless the files have changed since. Reads none of them."""
-        kept = read_record(self._profile_file, KeptProfile)
-        is_current = kept and kept.of == self._profile_basis and kept.profile.read_on in (None, str(months.today()))
+        basis, kept = self._profile_basis, read_record(self._profile_file, KeptProfile)
+        is_current = kept and kept.of == basis and kept.profile.read_on in (None, str(months.today()))
         return kept.profile if kept and is_current else None
 
     @property

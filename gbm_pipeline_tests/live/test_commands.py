@@ -13,7 +13,8 @@ from typer.testing import CliRunner
 from gbm_pipeline.cli.app import app
 from gbm_pipeline.common import months
 from gbm_pipeline.config import Settings
-from gbm_pipeline.engine.settings import load_settings, setting_names, validate
+from gbm_pipeline.config.loading import setting_names, validate
+from gbm_pipeline.engine.settings import load_settings
 from gbm_pipeline.errors import GbmError
 from gbm_pipeline.results import Results
 from gbm_pipeline.sources.live import is_due

@@ -65,7 +65,7 @@ def test_an_unfinished_month_is_no_partition(source, tmp_path):
 
 def test_a_partial_run_under_other_settings_leaves_readers_the_whole_result(tiny_source, data_dir, undisturbed):
     settings = quick_settings(tiny_source, data_dir, portfolio={"quantiles": 3})
-    assert materialise(load(settings), FIRST, FIRST, select="holdings*").success
+    assert materialise(load(settings), FIRST, FIRST, select="holdings").success
     assert_same_tables(Results.open(data_dir), undisturbed, tables=["holdings", "portfolio_report"])
 
 

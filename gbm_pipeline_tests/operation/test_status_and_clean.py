@@ -144,7 +144,7 @@ def test_clean_stops_at_a_damaged_record(tiny_source, data_dir):
 def test_clean_waits_for_a_writer(tiny_source, data_dir, caplog):
     uncommitted = data_dir / f"objects/fits/{'a' * 24}.parquet"
     uncommitted.write_text("about to be committed")
-    cleaner = threading.Thread(target=clean, args=(quick_settings(tiny_source, data_dir), 0))
+    cleaner = threading.Thread(target=clean, args=(asset_graph(), quick_settings(tiny_source, data_dir), 0))
     with FileLock(data_dir / "writer.lock"):
         assert "A run is in progress." in printed("status", *quick_flags(tiny_source, data_dir))
         cleaner.start()

@@ -208,3 +208,8 @@ def test_cleaning_invents_no_return_for_poci(tmp_path):
     quoted = rows.set_index(pd.to_datetime(rows["date"]))["adj_close"].resample("MS").last().pct_change()
     earned = (1 + found["total_return"]).resample("MS").prod() - 1
     np.testing.assert_allclose(earned["2008-12":], quoted["2008-12":"2009-12"], atol=1e-5)
+
+
+def test_an_announced_split_does_not_count_yet(write):
+    later = pd.DataFrame({"ticker": ["A"], "date": [pd.Timestamp("2090-01-02")], "ratio": [2.0]})
+    assert load_prices(write("prices.csv", prices_of(ADJUSTED).to_csv()), listed_splits=later).splits.empty

@@ -30,7 +30,7 @@ def test_split_ratios_as_people_write_them(write):
     ratios = ["4", "3:2", "1-for-10", "2/1", "0.5"]
     rows = "".join(f"A,202{year}-01-06,{ratio}\n" for year, ratio in enumerate(ratios))
     announced = "A,2099-01-06,2\n"
-    assert read_splits(write("splits.csv", SPLITS + rows * 2 + announced))["ratio"].tolist() == [4, 1.5, 0.1, 2, 0.5]
+    assert read_splits(write("splits.csv", SPLITS + rows * 2 + announced))["ratio"].tolist() == [4, 1.5, 0.1, 2, 0.5, 2]
     assert read_splits(write("splits.csv", SPLITS)).empty
 
 

@@ -111,16 +111,19 @@ def _table(catalog: Catalog, name: str, shared: dict[str, Any]) -> dg.AssetsDefi
     )
     def materialise(
         context: dg.AssetExecutionContext, config: StepConfig
-    ) -> Iterator[dg.MaterializeResult | dg.Output]:
-        with _as_failure():
-            session: Session = context.resources.store.session(context)
-            with session.step(context):
+    ) -> Iterator[dg.MaterializeResult | dg.Output | dg.ExpectationResult]:
+        try:
+            with _as_failure(), (session := context.resources.store.session(context)).step(context):
                 planned, history = session.plan.as_far_as(name), session.history
                 session.build.run(planned, {(name, month) for month in session.range if config.force})
                 history.log_work(context, planned, name)
                 history.tell(context, planned)
                 if session.publishes and session.remaining == {name}:
                     _publish(context, session)
+        except dg.Failure as failure:
+            # What was logged joins the run's result only at a yield.
+            yield dg.ExpectationResult(False, description=failure.description)
+            raise
         for month in session.range:
             context.add_asset_metadata(history.metadata(name, month), partition_key=f"{month}-01")
         yield dg.MaterializeResult()
