@@ -18,7 +18,8 @@ from gbm_pipeline.engine.settings import load_settings
 from gbm_pipeline.errors import GbmError
 from gbm_pipeline.results import Results
 from gbm_pipeline.sources.live import is_due
-from gbm_pipeline.sources.source import PARTS, open_source
+from gbm_pipeline.sources.opening import open_source
+from gbm_pipeline.sources.source import PARTS
 from gbm_pipeline_tests.live.helpers import AUGUST
 from gbm_pipeline_tests.live.services import QUICK
 from gbm_pipeline_tests.operation.helpers import load, materialise

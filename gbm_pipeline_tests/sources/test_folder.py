@@ -19,13 +19,14 @@ def wide_prices(exchange="XNYS", names=("A", "B", "C", "D"), start="2022-02-01",
     return pd.DataFrame(50 * np.exp(walk), days, list(names))
 
 
-def test_a_wide_file_keeps_every_ticker_and_names_what_it_leaves(tmp_path):
-    wide_prices(names=["AAPL", "MSFT", "KO", "0700.hk", "Novo-B.CO", "reliance.ns", "Average"]).to_csv(
+@pytest.mark.parametrize("other", ["Average", "Total", "TOTAL", "Sum", "mean"])
+def test_a_wide_file_keeps_every_ticker_and_names_what_it_leaves(tmp_path, other):
+    wide_prices(names=["AAPL", "MAX", "ko", "0700.hk", "Novo-B.CO", "reliance.ns", other]).to_csv(
         tmp_path / "prices.csv"
     )
     profile = SourceFolder(tmp_path, Data()).profile()
-    assert set(profile.quotes) == {"AAPL", "MSFT", "KO", "0700.HK", "NOVO-B.CO", "RELIANCE.NS"}
-    assert any("Average" in note for note in profile.notes)
+    assert set(profile.quotes) == {"AAPL", "MAX", "KO", "0700.HK", "NOVO-B.CO", "RELIANCE.NS"}
+    assert any(other in note for note in profile.notes)
 
 
 def test_workbooks_and_a_browsers_copies_are_read_and_the_rest_is_named(tmp_path, write):

@@ -28,6 +28,7 @@ FIELDS = (*VALUES, "split", "dividends")
 CLOSES = {"close", "adj_close"}
 UNNAMED = ("", "index", "unnamed0")
 TICKERS_IN_WIDE = 0.6
+OTHER_COLUMNS = ("total", "sum", "mean", "avg", "min", "max", "count", "year", "month", "week", "day", "note", "notes")
 POLYGON = {"t": "timestamp", "c": "close", "h": "high", "l": "low", "v": "volume", "o": "open"}
 FILE_NAME_WORDS = re.compile(
     r"nasdaq|com|stooq|yahoo|yfinance|finance|tiingo|website|historical(data|prices|quotes)?|history|data|daily|eod"
@@ -161,7 +162,9 @@ def _field_and_ticker(heading: str) -> tuple[str, str] | None:
 def _may_be_ticker(heading: str) -> bool:
     """Short, in capitals, or with a digit or an exchange's suffix. A longer word may be a remark or a total."""
     is_symbol = re.fullmatch(r"[A-Z]{1,5}|[\w&^=.-]*(\d[\w.-]*|[-.][A-Z]{1,3})", canonical(heading)) is not None
-    return bare(heading) != "volume" and (is_symbol or heading == heading.upper())
+    if heading.isupper():  # SUM, MAX and DAY are tickers.
+        return not re.fullmatch(r"volume|(grand|sub)?totals?|average", bare(heading))
+    return bare(heading) not in OTHER_COLUMNS and (is_symbol or heading == heading.upper())
 
 
 def ticker_in_name(path: Path) -> str:
