@@ -1,16 +1,19 @@
 """What a tab is made of. Every string here is plain text, which each front end escapes for itself."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from gbm_pipeline.portfolio.statistics import Estimate
+if TYPE_CHECKING:  # Quick commands print numbers without loading NumPy.
+    from gbm_pipeline.portfolio.statistics import Estimate
 
 Figure = dict[str, Any]
 """A plotly figure as plain data: building plotly's objects costs more than all the statistics."""
 
-MISSING = "\N{EN DASH}"
+MISSING = "-"
 
 
 @dataclass(frozen=True)
