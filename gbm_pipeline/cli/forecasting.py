@@ -41,15 +41,18 @@ def forecast(
     except ValueError as error:
         raise GbmError(f"--since: {error}") from None
 
-    from gbm_pipeline.cli import forecast_views as views
+    from gbm_pipeline.cli.output import say, show_blocks, write_csv
     from gbm_pipeline.common.tickers import canonical
     from gbm_pipeline.config.loading import changed
+    from gbm_pipeline.report.tabs import forecasts as views
     from gbm_pipeline.results import forecasts
+    from gbm_pipeline.results.limits import SYNTHETIC
 
     settings = flags.over_last_run("forecasts")
     if ticker is None:
         results = _build(settings, "forecast_leaderboard")
-        views.show_leaderboard(results, forecasts.leaderboard(results, since), since, csv)
+        rows = forecasts.leaderboard(results, since)
+        blocks = views.standings(rows, since)
     elif price:
         watched, usual = canonical(ticker) in settings.forecasts.watchlist, settings.forecasts.price_days
         if one_off := not watched or days not in (None, usual):
@@ -57,10 +60,19 @@ def forecast(
                 settings, {"forecasts": {"watchlist": [ticker], "price_days": usual if days is None else days}}
             )
         results = _build(settings, "price_forecasts", ticker, one_off)
-        views.show_price_path(results, forecasts.price_path(results, ticker), csv)
+        path = forecasts.price_path(results, ticker)
+        rows, blocks = path.path, views.price_forecast(path)
     else:
         results = _build(settings, "forecast_leaderboard", ticker)
-        views.show_company(results, forecasts.company_forecast(results, ticker), csv)
+        company = forecasts.company_forecast(results, ticker)
+        rows, blocks = company.forecasts, views.next_quarter(company)
+    if results.synthetic:
+        say(SYNTHETIC, "yellow", stderr=csv)
+    if csv:
+        dates = {name: rows[name].dt.date for name in rows.select_dtypes("datetime")}
+        write_csv(list(rows), rows.assign(**dates).itertuples(index=False))
+    else:
+        show_blocks(blocks)
 
 
 def _build(settings: Settings, asset: str, ticker: str | None = None, one_off: bool = False) -> Results:

@@ -10,42 +10,31 @@ from gbm_pipeline.cli.options import Csv, Flags, with_flags
 @with_flags
 def stats(flags: Flags) -> None:
     """Show one model's full statistics: returns, costs, baselines, and where its IC comes from."""
-    from gbm_pipeline.cli.statistics import show_statistics
+    from gbm_pipeline.cli.output import say, show_blocks
+    from gbm_pipeline.cli.summary import show_limits, show_verdict
+    from gbm_pipeline.report.tabs import comparison, deciles, equity, information, overview
 
-    show_statistics(flags.results())
+    results = flags.results()
+    model, months = results.model(), results.monthly()["month"]
+    show_limits(results)
+    say(f"{model}, {months.min():%Y-%m} to {months.max():%Y-%m}", "bold")
+    show_blocks([overview.headline_figures(results, model)])
+    for tab in (equity.equity, information.information, deciles.deciles):
+        show_blocks(tab(results, model))
+    show_blocks([comparison.paired(f"{model} less each baseline", "Against", results.differences())])
+    show_verdict(results)
 
 
 @with_flags
 def interactions(flags: Flags) -> None:
     """Show what drives the scores: SHAP by factor family, conditional SHAP, and the strongest pairs."""
-    from gbm_pipeline.cli.output import number, show_table
+    from gbm_pipeline.cli.output import show_blocks
     from gbm_pipeline.cli.summary import show_limits
-    from gbm_pipeline.results.attribution import Attribution
+    from gbm_pipeline.report.tabs.shap import attribution
 
     results = flags.results()
     show_limits(results)
-    attribution = Attribution(results)
-    families = attribution.by_family().mean().sort_values(ascending=False)
-    show_table(
-        ["Family", "Mean |SHAP|", "Share"],
-        [
-            [name, number(value, ".4f"), number(value / (families.sum() or 1), ".0%")]
-            for name, value in families.items()
-        ],
-        f"{results.model()}: contribution by family",
-    )
-    show_table(
-        ["Feature", "Given", "In its lowest decile", "In its highest decile"],
-        [[*row[:2], *(number(v, "+.4f") for v in row[2:])] for row in attribution.conditional().to_numpy()],
-        "What a top-half value of the feature adds to the score, over a bottom-half one",
-        left=(0, 1),
-    )
-    show_table(
-        ["Feature", "With", "Strength"],
-        [[*row[:2], number(row[2], ".4f")] for row in attribution.strongest_pairs().to_numpy()],
-        "Strongest pairs: how much of one's contribution the other decides",
-        left=(0, 1),
-    )
+    show_blocks(attribution(results, results.model()))
 
 
 @with_flags
@@ -92,8 +81,10 @@ def compare(
 ) -> None:
     """Put models and named experiments side by side, on the same rows, with paired intervals."""
     from gbm_pipeline.assets.graph import asset_graph
-    from gbm_pipeline.cli.output import interval, number, say, show_table, write_csv
+    from gbm_pipeline.cli.output import number, say, show_blocks, write_csv
     from gbm_pipeline.cli.progress import run_with_progress
+    from gbm_pipeline.report.blocks import Table
+    from gbm_pipeline.report.tabs.comparison import FIGURES, figures, paired
     from gbm_pipeline.results import Results
     from gbm_pipeline.results import compare as comparison
     from gbm_pipeline.store.snapshot import Snapshot
@@ -106,49 +97,14 @@ def compare(
     entries, judged = comparison.compare(asset_graph(), runs, max(results.trials for results in runs.values()))
     for limit in runs[comparison.BASE].limits():
         say(limit, "yellow", stderr=csv)
-    figures = [
-        {
-            "rank_ic": entry.summary.signal.rank_ic.value,
-            "neutral_ic": entry.summary.signal.neutral_ic.value,
-            "net_sharpe": entry.summary.net.sharpe.value,
-            "turnover": entry.summary.turnover,
-            "fit_seconds": entry.fit_seconds,
-        }
-        for entry in entries
-    ]
     if csv:
-        for entry, row in zip(entries, figures, strict=True):
-            for name in ("net_return", "rank_ic", "neutral_ic"):
-                gap = getattr(entry.against_first, name)
-                row |= {f"{name}_gap": gap.value, f"{name}_gap_low": gap.low, f"{name}_gap_high": gap.high}
-        rows = ([entry.experiment, entry.model, *row.values()] for entry, row in zip(entries, figures, strict=True))
-        write_csv(["experiment", "model", *figures[0]], rows)
+        write_csv(list(entries[0].record()), (entry.record().values() for entry in entries))
         return
-    show_table(
-        ["Experiment", "Model", "Rank IC", "Vol-neutral IC", "Net Sharpe", "Turnover", "Fit seconds"],
-        [
-            [entry.experiment, entry.model, *map(number, row.values(), (".3f", ".3f", ".2f", ".2f", ".1f"))]
-            for entry, row in zip(entries, figures, strict=True)
-        ],
-        f"\nThe same rows, {judged[0]} to {judged[-1]}",
-        left=(0, 1),
-    )
-    gaps = [(entry, entry.against_first) for entry in entries[1:]]
-    show_table(
-        ["Experiment", "Model", "Rank IC", "Vol-neutral IC", "Net return a year"],
-        [
-            [
-                e.experiment,
-                e.model,
-                interval(g.rank_ic, "+.3f"),
-                interval(g.neutral_ic, "+.3f"),
-                interval(g.net_return, "+.1%"),
-            ]
-            for e, g in gaps
-        ],
-        f"Less {entries[0].experiment} {entries[0].model}, paired by month, with 95% intervals",
-        left=(0, 1),
-    )
+    rows = [[entry.name, *figures(entry.summary), number(entry.fit_seconds, ".1f")] for entry in entries]
+    title, header = f"\nThe same rows, {judged[0]} to {judged[-1]}", ["Experiment and model", *FIGURES, "Fit seconds"]
+    show_blocks([Table(title, "", header, rows)])
+    if gaps := {entry.name: entry.against_first for entry in entries[1:]}:
+        show_blocks([paired(f"Each less {entries[0].name}", header[0], gaps)])
 
 
 COMMANDS = [stats, interactions, audit, compare]

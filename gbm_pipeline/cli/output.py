@@ -39,31 +39,29 @@ def say(text: str = "", style: str | None = None, stderr: bool = False) -> None:
     console(stderr).print(printable(text), style=style, soft_wrap=True)
 
 
-def interval(estimate: Any, spec: str = ".3f") -> str:
-    return blocks.with_interval(estimate, spec)
-
-
-def _prose(text: str, style: str | None = None) -> None:
+def say_wrapped(text: str, style: str | None = None) -> None:
     """Like `say`, for sentences: a terminal breaks them between words."""
     screen = console()
     screen.print(printable(text), style=style, soft_wrap=not screen.is_terminal)
 
 
 def show_blocks(shown: Iterable[blocks.Block]) -> None:
-    """The tables, cards and notices among `shown`. A terminal draws no charts."""
+    """A chart is shown as its table, if it has one."""
     for block in shown:
-        if isinstance(block, blocks.Table):
-            _prose(block.title, "bold")
+        if isinstance(block, blocks.Chart) and block.table:
+            show_blocks([block.table])
+        elif isinstance(block, blocks.Table):
+            say_wrapped(block.title, "bold")
             if block.reading:
-                _prose(block.reading, "dim")
+                say_wrapped(block.reading, "dim")
             show_table(block.header, block.rows, left=block.text_columns)
         elif isinstance(block, blocks.Cards):
             show_table([], [(card.label, card.value, card.detail) for card in block.cards], left=(0, 2))
         elif isinstance(block, blocks.Notice):
             if heading := ": ".join(filter(None, [block.label, block.title])):
-                _prose(heading, "bold")
+                say_wrapped(heading, "bold")
             for line in block.lines:
-                _prose(line, TONES.get(block.tone))
+                say_wrapped(line, TONES.get(block.tone))
             say()
 
 
@@ -78,7 +76,7 @@ def show_table(
         widest = max((cell_len(row[at]) for row in cells), default=0)
         widths.append(max([min(widest, WRAPPED_WIDTH) if at in left else widest, *map(cell_len, name.split())]))
     if title:
-        _prose(title, "bold")
+        say_wrapped(title, "bold")
     screen = console()
     for part in _parts(widths, left, screen.width):
         table = Table(

@@ -45,20 +45,13 @@ def _cell(value: Any) -> Any:
 @with_flags
 def decay(flags: Flags) -> None:
     """Show how fast the scores go stale: rank IC against the return 1, 3, 6 and 12 months ahead."""
-    from gbm_pipeline.cli.output import number, show_table
+    from gbm_pipeline.cli.output import show_blocks
     from gbm_pipeline.cli.summary import show_limits
+    from gbm_pipeline.report.tabs import information
 
     results = flags.results()
     show_limits(results)
-    decays = {model: results.decay(model) for model in results.settings.models}
-    show_table(
-        ["Model", *(f"Month {ahead}" for ahead in decays[results.model()]["months_ahead"])],
-        [
-            [model, *(f"{number(row.rank_ic)} (t {number(row.t, '.1f')})" for row in table.itertuples())]
-            for model, table in decays.items()
-        ],
-        "Rank IC against one later month's return; month 1 is the one right after the score",
-    )
+    show_blocks(information.decay(results, results.model()))
 
 
 COMMANDS = [query, decay]

@@ -8,7 +8,6 @@ from gbm_pipeline.cli.fetching import fetched_settings
 from gbm_pipeline.cli.options import Csv, Flags, announced, changed_settings, with_flags
 from gbm_pipeline.errors import GbmError
 
-FACTORS_A_TABLE = 6
 NAMES_SHOWN = 10
 
 
@@ -45,24 +44,18 @@ def train(flags: Flags) -> None:
     """Build as far as the scores, and show their IC statistics."""
     import pandas as pd
 
-    from gbm_pipeline.cli.output import interval, number, show_table
+    from gbm_pipeline.cli.output import show_blocks
     from gbm_pipeline.cli.progress import run_with_progress
     from gbm_pipeline.cli.summary import show_limits
     from gbm_pipeline.portfolio.signal import information
-    from gbm_pipeline.portfolio.summary import signal_quality
+    from gbm_pipeline.report.tabs.information import signals
     from gbm_pipeline.results import Results
 
     results = Results(run_with_progress(announced(fetched_settings(flags)), ("oos_predictions", "feature_ic")).snapshot)
     show_limits(results)
-    rows = []
-    for model in results.settings.models:
-        ics = pd.DataFrame(information(results.score_matrix(model), results.market, ""))
-        signal = signal_quality(ics)
-        ic, months = signal.rank_ic, ics["rank_ic"].count()
-        figures = number(ic.t, ".1f"), number(signal.icir, ".2f"), number(signal.hit_rate, ".0%")
-        rows.append([model, months, interval(ic), *figures, number(signal.neutral_ic.value)])
-    title = f"Scores for {results.scored_months[0]} to {results.scored_months[-1]}"
-    show_table(["Model", "Months", "Rank IC (95% interval)", "t", "ICIR", "Hit rate", "Vol-neutral IC"], rows, title)
+    models, scored = results.settings.models, results.scored_months
+    ics = {model: pd.DataFrame(information(results.score_matrix(model), results.market, "")) for model in models}
+    show_blocks([signals(f"Scores for {scored[0]} to {scored[-1]}", ics)])
 
 
 @with_flags
@@ -100,9 +93,8 @@ def build(
         write_csv(list(panel), panel.assign(month=panel["month"].dt.date).itertuples(index=False))
         return
     ranks = panel.set_index("ticker").drop(columns=["month", "sector"]).dropna(axis=1, how="all")
-    for start in range(0, ranks.shape[1], FACTORS_A_TABLE):
-        part = ranks.iloc[:NAMES_SHOWN, start : start + FACTORS_A_TABLE]
-        show_table(["ticker", *part], ([row[0], *(number(v, ".2f") for v in row[1:])] for row in part.itertuples()))
+    shown = ranks.head(NAMES_SHOWN).map(number, spec=".2f")
+    show_table(["ticker", *shown], shown.itertuples())
     if len(ranks) > NAMES_SHOWN:
         say(f"The first {NAMES_SHOWN} names are shown; --csv gives them all.", stderr=True)
 

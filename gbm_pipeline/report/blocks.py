@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:  # Quick commands print numbers without loading NumPy.
+    import pandas as pd
+
     from gbm_pipeline.portfolio.statistics import Estimate
 
 Figure = dict[str, Any]
@@ -25,6 +27,8 @@ class Chart:
     """One sentence on how to read it."""
     figure: Figure
     wide: bool = False
+    table: Table | None = None
+    """The same numbers, for the terminal."""
 
 
 @dataclass(frozen=True)
@@ -81,6 +85,17 @@ class Picks:
 
 
 Block = Chart | Table | Cards | Notice | Picks
+
+
+def table_of(title: str, reading: str, frame: pd.DataFrame, **columns: str | tuple[str, str]) -> Table:
+    """`columns` are the frame's: one of text is given its heading, and one of numbers its heading and format."""
+    cells = [
+        frame[name].map(str) if isinstance(shown, str) else [number(value, shown[1]) for value in frame[name]]
+        for name, shown in columns.items()
+    ]
+    header = [shown if isinstance(shown, str) else shown[0] for shown in columns.values()]
+    text_columns = [at for at, shown in enumerate(columns.values()) if isinstance(shown, str)]
+    return Table(title, reading, header, list(zip(*cells, strict=True)), text_columns)
 
 
 def number(value: float | None, spec: str = ".3f") -> str:

@@ -30,6 +30,26 @@ class Entry:
     fit_seconds: float
     """Processor time of all its fits and searches, whenever they were made."""
 
+    @property
+    def name(self) -> str:
+        return f"{self.experiment} {self.model}"
+
+    def record(self) -> dict[str, str | float]:
+        """A row of the CSV."""
+        row: dict[str, str | float] = {
+            "experiment": self.experiment,
+            "model": self.model,
+            "rank_ic": self.summary.signal.rank_ic.value,
+            "neutral_ic": self.summary.signal.neutral_ic.value,
+            "net_sharpe": self.summary.net.sharpe.value,
+            "turnover": self.summary.turnover,
+            "fit_seconds": self.fit_seconds,
+        }
+        for name in ("net_return", "rank_ic", "neutral_ic"):
+            gap = getattr(self.against_first, name)
+            row |= {f"{name}_gap": gap.value, f"{name}_gap_low": gap.low, f"{name}_gap_high": gap.high}
+        return row
+
 
 def experiment_settings(graph: Graph, settings: Settings, names: Sequence[str] | None) -> dict[str, Settings]:
     """The settings themselves, and each experiment laid over them; all of the experiments if none is named."""

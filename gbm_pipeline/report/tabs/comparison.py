@@ -1,19 +1,17 @@
 """The run's models beside each other and the baselines."""
 
-from gbm_pipeline.portfolio.summary import UNIVERSE, Summary, difference, summarise
+from collections.abc import Mapping
+
+from gbm_pipeline.portfolio.summary import UNIVERSE, Difference, Summary, difference, summarise
 from gbm_pipeline.report import plots
 from gbm_pipeline.report.blocks import Block, Chart, Table, number, with_interval
 from gbm_pipeline.results import Results
 
-HEADER = ["Model", "Rank IC", "t", "Vol-neutral IC", "Gross Sharpe", "Net Sharpe", "Net a year", "Drawdown", "Turnover"]
+FIGURES = ["Rank IC", "t", "Vol-neutral IC", "Gross Sharpe", "Net Sharpe", "Net a year", "Drawdown", "Turnover"]
 
 
 def comparison(results: Results, model: str) -> list[Block]:
     models = [model, *(name for name in results.settings.models if name != model)]
-    summaries = {name: results.summary(name) for name in models}
-    for name, rows in results.baselines().items():
-        if name not in models:
-            summaries[f"{name} (baseline)"] = summarise(rows, results.settings)
     gaps = {name: difference(results.monthly(model), results.monthly(name)) for name in models[1:]}
     gaps |= results.differences(model)
     gaps["universe, no costs"] = gaps.pop(UNIVERSE)
@@ -21,13 +19,7 @@ def comparison(results: Results, model: str) -> list[Block]:
         plots.line(name, plots.growth_of(results.monthly(name).set_index("month")["net_return"])) for name in models
     ]
     return [
-        Table(
-            "Models and baselines",
-            "All on the same names and months, with the same book and costs. A better IC need not earn more.",
-            HEADER,
-            [[name, *_cells(summary)] for name, summary in summaries.items()],
-            wide=True,
-        ),
+        standings(results, sharpe_interval=True),
         Chart("model_growth", "Growth after costs", "Each model's book, from the same dollar.", plots.growth(paths)),
         Chart(
             "model_gaps",
@@ -37,27 +29,45 @@ def comparison(results: Results, model: str) -> list[Block]:
                 {name: gap.net_return for name, gap in gaps.items()}, plots.axis("Lead in net return a year", "+.1~%")
             ),
         ),
-        Table(
-            f"{model} less each of the others",
-            "Differences paired by month, with 95% intervals.",
-            ["Against", "Net return a year", "Rank IC", "Vol-neutral IC"],
-            [
-                [
-                    name,
-                    with_interval(gap.net_return, "+.1%"),
-                    *(with_interval(g, "+.3f") for g in (gap.rank_ic, gap.neutral_ic)),
-                ]
-                for name, gap in gaps.items()
-            ],
-            wide=True,
-        ),
+        paired(f"{model} less each of the others", "Against", gaps),
     ]
 
 
-def _cells(summary: Summary) -> list[str]:
+def standings(results: Results, sharpe_interval: bool = False) -> Table:
+    """Without the interval it fits 80 columns."""
+    months = results.monthly()["month"]
+    summaries = {name: results.summary(name) for name in results.settings.models}
+    for name, rows in results.baselines().items():
+        if name not in results.settings.models:
+            summaries[f"({name})"] = summarise(rows, results.settings)
+    return Table(
+        f"Out of sample, {months.min():%Y-%m} to {months.max():%Y-%m}; baselines in brackets",
+        "All on the same names and months, with the same book and costs. A better IC need not earn more.",
+        ["Model", *FIGURES],
+        [[name, *figures(summary, sharpe_interval)] for name, summary in summaries.items()],
+        wide=True,
+    )
+
+
+def figures(summary: Summary, sharpe_interval: bool = False) -> list[str]:
+    """The cells under `FIGURES`."""
     signal, net = summary.signal, summary.net
     return [
         *(number(signal.rank_ic.value), number(signal.rank_ic.t, ".1f"), number(signal.neutral_ic.value)),
-        *(number(summary.gross.sharpe.value, ".2f"), with_interval(net.sharpe, ".2f")),
+        number(summary.gross.sharpe.value, ".2f"),
+        with_interval(net.sharpe, ".2f") if sharpe_interval else number(net.sharpe.value, ".2f"),
         *(number(net.mean_return.value, "+.1%"), number(net.max_drawdown, ".0%"), number(summary.turnover, ".0%")),
     ]
+
+
+def paired(title: str, heading: str, gaps: Mapping[str, Difference]) -> Table:
+    rows = [
+        [
+            name,
+            with_interval(gap.net_return, "+.1%"),
+            *(with_interval(g, "+.3f") for g in (gap.rank_ic, gap.neutral_ic)),
+        ]
+        for name, gap in gaps.items()
+    ]
+    header = [heading, "Net return a year", "Rank IC", "Vol-neutral IC"]
+    return Table(title, "Differences paired by month, with 95% intervals.", header, rows, wide=True)

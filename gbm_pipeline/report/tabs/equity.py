@@ -5,6 +5,7 @@ import math
 import pandas as pd
 
 from gbm_pipeline.portfolio import statistics
+from gbm_pipeline.portfolio.statistics import estimate
 from gbm_pipeline.portfolio.summary import (
     FEWEST_REGRESSION_MONTHS,
     Performance,
@@ -13,6 +14,7 @@ from gbm_pipeline.portfolio.summary import (
 )
 from gbm_pipeline.report import plots
 from gbm_pipeline.report.blocks import Block, Card, Cards, Chart, Notice, Table, dollars, interval, number
+from gbm_pipeline.report.tabs.overview import estimate_card
 from gbm_pipeline.results import Results
 from gbm_pipeline.results.profiles import cost_sensitivity
 
@@ -46,11 +48,13 @@ def equity(results: Results, model: str) -> list[Block]:
 
 def _trading_figures(results: Results, model: str, report: pd.DataFrame) -> Cards:
     summary = results.summary(model)
-    paid = {name: float(statistics.yearly_mean(report[column].to_numpy())) for name, column in COSTS.items()}
+    paid = {name: estimate(report[column].to_numpy(), statistics.yearly_mean) for name, column in COSTS.items()}
+    turnover = f"of capital, buys and sells; plain deciles {report['plain_turnover'].mean():.0%}"
     return Cards(
         [
-            Card("Turnover a month", number(summary.turnover, ".0%"), "of capital, buys and sells"),
-            Card("Costs a year", f"{sum(paid.values()):.1%}", ", ".join(f"{n} {cost:.1%}" for n, cost in paid.items())),
+            Card("Turnover a month", number(summary.turnover, ".0%"), turnover),
+            Card("Costs a year", f"{sum(cost.value for cost in paid.values()):.2%}", "spread, impact and borrow"),
+            *(estimate_card(f"{name.capitalize()} cost a year", cost, ".2%") for name, cost in paid.items()),
             Card("Break-even cost", f"{number(summary.break_even_bps, ',.0f')} bp", "per dollar traded, all in"),
             Card(
                 "Capacity",
@@ -118,6 +122,7 @@ def _statistics(results: Results, model: str, report: pd.DataFrame, two_legs: bo
     }
     for leg in ("long", "short") if two_legs else ():
         books[f"{leg.capitalize()} leg, gross"] = leg_performance(report, leg)
+    books["Equal-weight universe"] = performance(*report[["universe_return", "risk_free"]].fillna(0).to_numpy().T)
     header = ["Book", "Return a year", "95% interval", "t", "Volatility", "Sharpe", "Sortino", "Calmar"]
     return Table(
         "Statistics",
@@ -140,7 +145,9 @@ def _cells(book: Performance) -> list[str]:
 def _alpha(results: Results, model: str) -> list[Block]:
     title, terms = "Fama-French five factors and momentum", results.alpha(model)
     if terms is None:
-        return []
+        return [
+            Notice("", ["Set evaluation.french to a folder of Ken French's files for it."], label="Alpha not shown")
+        ]
     if terms.empty:
         return [Notice(title, [f"The factor files cover fewer than {FEWEST_REGRESSION_MONTHS} of these months."])]
     rows = [

@@ -1,18 +1,20 @@
 """Rank IC: through time, by group, and as the scores age."""
 
 import calendar
+from collections.abc import Mapping
 
 import pandas as pd
 
 from gbm_pipeline.portfolio.statistics import Estimate
+from gbm_pipeline.portfolio.summary import signal_quality
 from gbm_pipeline.report import plots
-from gbm_pipeline.report.blocks import Block, Card, Cards, Chart, Notice, Table, number
+from gbm_pipeline.report.blocks import Block, Card, Cards, Chart, Notice, Table, number, table_of, with_interval
 from gbm_pipeline.report.tabs.overview import estimate_card
 from gbm_pipeline.results import Results
 
 GROUPINGS = {
     "sector": "Skill inside each sector is stock picking, not a bet on sectors.",
-    "year": "Similar bars mean the skill does not rest on one period.",
+    "year": "Similar ICs mean the skill does not rest on one period.",
     "regime": "A regime is high when its series stood above its own median so far, as known when scoring.",
     "size": "Skill found only among the small names is the hardest to trade.",
 }
@@ -25,6 +27,7 @@ def information(results: Results, model: str) -> list[Block]:
     lacking = [
         f"IC by {by}: the data has no such groups with enough names and months." for by in groups if groups[by].empty
     ]
+    every_model = {name: results.monthly(name) for name in results.settings.models}
     cards = [
         estimate_card("Rank IC", signal.rank_ic, ".3f"),
         estimate_card("Volatility-neutral IC", signal.neutral_ic, ".3f"),
@@ -37,6 +40,7 @@ def information(results: Results, model: str) -> list[Block]:
         _heat_map(report["rank_ic"]),
         _rolling(report),
         *(_by_group(by, rows) for by, rows in groups.items() if len(rows)),
+        *([signals("Every model's IC", every_model)] if len(every_model) > 1 else []),
         *([Notice("", lacking, label="Not shown", wide=True)] if lacking else []),
     ]
 
@@ -75,7 +79,23 @@ def _by_group(by: str, rows: pd.DataFrame) -> Chart:
     bars = rows.set_index("group")[["rank_ic", "neutral_ic"]].set_axis(["rank IC", "volatility-neutral"], axis=1)
     notes = [f"{row.group}: {row.months} months, t = {number(row.t, '.1f')}" for row in rows.itertuples()]
     figure = plots.ranking(bars, plots.axis("Mean monthly IC", ".3~f"), notes)
-    return Chart(f"ic_by_{by}", f"Rank IC by {by}", GROUPINGS[by], figure)
+    shown = {"months": ("Months", ","), "rank_ic": ("Rank IC", ".3f"), "t": ("t", ".1f")}
+    title, reading = f"Rank IC by {by}", GROUPINGS[by]
+    table = table_of(title, reading, rows, group=by.capitalize(), **shown, neutral_ic=("Vol-neutral IC", ".3f"))
+    return Chart(f"ic_by_{by}", title, reading, figure, table=table)
+
+
+def signals(title: str, monthly_ics: Mapping[str, pd.DataFrame]) -> Table:
+    """A row per model, from its monthly `rank_ic` and `neutral_ic`."""
+    rows = []
+    for model, ics in monthly_ics.items():
+        signal = signal_quality(ics)
+        figures = number(signal.rank_ic.t, ".1f"), number(signal.icir, ".2f"), number(signal.hit_rate, ".0%")
+        months = str(ics["rank_ic"].count())
+        rows.append([model, months, with_interval(signal.rank_ic), *figures, number(signal.neutral_ic.value)])
+    header = ["Model", "Months", "Rank IC (95% interval)", "t", "ICIR", "Hit rate", "Vol-neutral IC"]
+    reading = "Rank IC is the rank correlation of the scores with the next month's returns; a t of 2 or more counts."
+    return Table(title, reading, header, rows, wide=True)
 
 
 def decay(results: Results, model: str) -> list[Block]:
@@ -89,10 +109,10 @@ def decay(results: Results, model: str) -> list[Block]:
         ),
         Table(
             "Decay of every model",
-            "Mean rank IC, with its t-statistic. Month 1 is the one right after the score.",
+            "Mean rank IC against one later month's return, with its t-statistic. Month 1 comes right after the score.",
             ["Model", *(f"Month {ahead}" for ahead in decays[model])],
             [
-                [name, *(f"{number(ic.value)} ({number(ic.t, '.1f')})" for ic in ics.values())]
+                [name, *(f"{number(ic.value)} (t {number(ic.t, '.1f')})" for ic in ics.values())]
                 for name, ics in decays.items()
             ],
         ),

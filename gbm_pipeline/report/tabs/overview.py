@@ -18,7 +18,7 @@ def overview(results: Results, model: str) -> list[Block]:
     return [
         Notice(headline, verdict.reasons, tone, f"Verdict on {model}"),
         limits(results),
-        _headline_figures(results, model),
+        headline_figures(results, model),
         _net_growth(results, model),
     ]
 
@@ -33,7 +33,7 @@ def estimate_card(label: str, estimate: Estimate, spec: str) -> Card:
     return Card(label, number(estimate.value, spec), f"95%: {interval(estimate, spec)}")
 
 
-def _headline_figures(results: Results, model: str) -> Cards:
+def headline_figures(results: Results, model: str) -> Cards:
     summary = results.summary(model)
     gaps = {name: gap.net_return for name, gap in results.differences(model).items() if name != UNIVERSE}
     toughest = sorted(gaps, key=lambda name: gaps[name].value)[:1]

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from gbm_pipeline.report import plots
-from gbm_pipeline.report.blocks import Block, Chart, Notice
+from gbm_pipeline.report.blocks import Block, Chart, Notice, table_of
 from gbm_pipeline.results import Results
 from gbm_pipeline.results.attribution import ROLLING_MONTHS, Attribution
 
@@ -23,7 +23,10 @@ def attribution(results: Results, model: str) -> list[Block]:
     of_all = f" The top {len(top)} of {len(importance)} features." if len(top) < len(importance) else ""
     meanings = [f"{name}: {results.snapshot.factors[name].description}" for name in top.index]
     dates = {"x": plots.days(drivers.monthly.index), "colorscale": plots.SEQUENTIAL, "zmin": 0}
-    families = drivers.by_family().rolling(ROLLING_MONTHS, min_periods=1).mean()
+    by_family = drivers.by_family()
+    families = by_family.rolling(ROLLING_MONTHS, min_periods=1).mean()
+    means = by_family.mean().sort_values(ascending=False)
+    shares = pd.DataFrame({"family": means.index, "mean": means, "share": means / means.sum()})
     return [
         Chart(
             "shap_importance",
@@ -50,8 +53,17 @@ def attribution(results: Results, model: str) -> list[Block]:
                 height=max(130 + plots.ROW_HEIGHT * len(top), plots.HEIGHT),
                 showlegend=True,
             ),
+            table=table_of(
+                f"{model}: contribution by family",
+                "How far each family of factors moves a typical score, up or down.",
+                shares,
+                family="Family",
+                mean=("Mean |SHAP|", ".4f"),
+                share=("Share", ".0%"),
+            ),
         ),
-        *_interactions(drivers),
+        _pairs(drivers.strongest_pairs()),
+        *([_conditions(effects)] if len(effects := drivers.conditional().dropna()) else []),
     ]
 
 
@@ -88,28 +100,23 @@ def _beeswarm(drivers: Attribution, features: list[str]) -> Chart:
     )
 
 
-def _interactions(drivers: Attribution) -> list[Block]:
-    pairs, effects = drivers.strongest_pairs(8), drivers.conditional().dropna()
+def _pairs(pairs: pd.DataFrame) -> Block:
     if pairs.empty:
-        return [Notice("No interactions.", ["No feature's effect on the score depends on another's."], wide=True)]
+        return Notice("No interactions.", ["No feature's effect on the score depends on another's."])
     strengths = pd.DataFrame({"strength": pairs["strength"].to_numpy()}, pairs["first"] + ", " + pairs["second"])
-    blocks: list[Block] = [
-        Chart(
-            "shap_pairs",
-            "Strongest interactions",
-            "The longer the bar, the more one feature's effect depends on the level of the other.",
-            plots.ranking(strengths, plots.axis("Strength, in score units", ".3~g")),
-        )
-    ]
-    if len(effects):
-        by_end = effects.set_index(effects["feature"] + " by " + effects["given"])[["lowest_decile", "highest_decile"]]
-        x = plots.axis("Effect on the score", ".3~g")
-        blocks.append(
-            Chart(
-                "shap_conditions",
-                "When a feature matters",
-                "What a high value of the first feature adds among names lowest, and highest, in the second.",
-                plots.ranking(by_end.set_axis(["lowest tenth", "highest tenth"], axis=1), x),
-            )
-        )
-    return blocks
+    caption = "Strongest interactions", "The stronger a pair, the more one's effect depends on the level of the other."
+    table = table_of(*caption, pairs, first="Feature", second="With", strength=("Strength", ".4f"))
+    figure = plots.ranking(strengths, plots.axis("Strength, in score units", ".3~g"))
+    return Chart("shap_pairs", *caption, figure, table=table)
+
+
+def _conditions(effects: pd.DataFrame) -> Chart:
+    ends = {"lowest_decile": ("Lowest tenth", "+.4f"), "highest_decile": ("Highest tenth", "+.4f")}
+    by_end = effects.set_index(effects["feature"] + " by " + effects["given"])[list(ends)]
+    figure = plots.ranking(
+        by_end.set_axis(["lowest tenth", "highest tenth"], axis=1), plots.axis("Effect on the score", ".3~g")
+    )
+    title = "When a feature matters"
+    reading = "What a top-half value of the first feature adds among names lowest, and highest, in the second."
+    table = table_of(title, reading, effects, feature="Feature", given="Given", **ends)
+    return Chart("shap_conditions", title, reading, figure, table=table)

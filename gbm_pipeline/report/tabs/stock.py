@@ -4,7 +4,7 @@ import pandas as pd
 
 from gbm_pipeline.common import months
 from gbm_pipeline.report import plots
-from gbm_pipeline.report.blocks import Block, Card, Cards, Chart, Table, dollars, number
+from gbm_pipeline.report.blocks import Block, Card, Cards, Chart, Table, dollars, number, table_of
 from gbm_pipeline.report.tabs.forecasts import outlook
 from gbm_pipeline.report.waterfall import waterfall
 from gbm_pipeline.results import Results
@@ -42,14 +42,14 @@ def stock(results: Results, model: str, history: pd.DataFrame) -> list[Block]:
         )
     blocks += [
         waterfall(f"Why {why.ticker}", why.base_value, steps["feature"].tolist(), steps["contribution"].tolist()),
-        Table(
+        table_of(
             "Factors behind the score",
             "The model sees the percentile, not the raw value.",
-            ["Factor", "Contribution", "Raw value", "Percentile"],
-            [
-                [row.feature, number(row.contribution, "+.4f"), number(row.value, ".3g"), number(row.percentile, ".0%")]
-                for row in steps.itertuples()
-            ],
+            steps,
+            feature="Factor",
+            contribution=("Contribution", "+.4f"),
+            value=("Raw value", ".3g"),
+            percentile=("Percentile", ".0%"),
         ),
     ]
     return [*blocks, *([_filings(why)] if len(why.filings) else []), *outlook(results, why.ticker)]
