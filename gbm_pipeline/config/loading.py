@@ -11,6 +11,7 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from gbm_pipeline.config.base import Values, listed
+from gbm_pipeline.config.portfolio import METHOD_SETTINGS, names_a_file, with_method
 from gbm_pipeline.config.settings import Settings
 from gbm_pipeline.errors import GbmError, unknown
 
@@ -19,7 +20,8 @@ NAMED_SOURCES = ("demo", "live")
 MAX_FILE_BYTES = 10_000_000
 HANDED_ON = "GBM_FLAGS"
 """The variable through which `gbm ui` hands its flags to Dagster's processes."""
-PATH_KEYS = {"source", "data_dir", "french", "path", "universe_file", "membership", "aliases"}
+PATH_KEYS = {"source", "data_dir", "french", "path", "universe_file", "membership", "aliases", "benchmark"}
+LIST_KEYS = {"restricted", "no_short"}
 LISTS_OF_TABLES = {"features.tables": "[{path='x.csv'}]", "portfolio.gates": "[{series='VIXCLS',above=30}]"}
 SECRET_LINE = re.compile(r"[^=]*(key|token|secret|agent)", re.IGNORECASE)
 
@@ -59,6 +61,10 @@ def merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> Values:
     merged = dict(base)
     for key, value in changes.items():
         both_tables = isinstance(value, Mapping) and isinstance(merged.get(key), Mapping)
+        if key == "portfolio" and both_tables and "method" in (value := with_method(value)):
+            # A change of method drops the other one's settings.
+            foreign = [name for method, own in METHOD_SETTINGS.items() if method != value["method"] for name in own]
+            merged[key] = {name: setting for name, setting in merged[key].items() if name not in foreign}
         merged[key] = merge(merged[key], value) if both_tables else value
     return merged
 
@@ -136,6 +142,8 @@ def with_paths(values: Any, change: Callable[[Path], Path], key: str = "") -> An
         return {name: with_paths(value, change, name) for name, value in values.items()}
     if isinstance(values := listed(values) if key == "functions" else values, list | tuple):
         return [with_paths(value, change, "path" if key == "functions" else key) for value in values]
+    if key in LIST_KEYS and isinstance(values, str | Path) and names_a_file(values):
+        return str(change(Path(values)))
     if key in PATH_KEYS and isinstance(values, str | Path) and values:
         is_name = (key == "source" and values in NAMED_SOURCES) or "://" in str(values)
         return values if is_name else str(change(Path(values)))

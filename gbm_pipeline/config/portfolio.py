@@ -1,11 +1,22 @@
 """Settings for the book, its costs and its evaluation."""
 
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
-from gbm_pipeline.config.base import MonthSetting, Section
+from gbm_pipeline.config.base import MonthSetting, Section, Values, listed
+
+METHOD_SETTINGS = {
+    "quantiles": ("quantiles", "top_n", "weighting", "target_vol", "exit_band", "smoothing"),
+    "optimised": (
+        *("risk_target", "max_gross", "max_active", "max_sector", "max_turnover", "max_position_volume"),
+        *("max_trade_volume", "min_short_price", "min_short_volume", "min_position", "min_trade"),
+    ),
+}
+"""The settings that only one method has."""
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".parquet", ".gz")
 
 
 class Gate(Section):
@@ -25,27 +36,82 @@ class Gate(Section):
         return self
 
 
+def _tickers_or_file(value: object) -> object:
+    return Path(value) if isinstance(value, str | Path) and names_a_file(value) else listed(value)
+
+
+def names_a_file(value: str | Path) -> bool:
+    """Tells a path from tickers between commas, which may hold a dot or a slash, as BRK.B and BRK/B do."""
+    return Path(value).is_absolute() or Path(value).suffix.lower() in TABLE_SUFFIXES
+
+
+TickerList = Annotated[tuple[str, ...] | Path, BeforeValidator(_tickers_or_file)]
+
+
+def with_method(values: Mapping[str, Any]) -> Values:
+    """Settings for the book, with the method that they imply if they name none."""
+    implied = [method for method, own in METHOD_SETTINGS.items() if any(values.get(name) is not None for name in own)]
+    return {**values, "method": implied[0]} if implied and "method" not in values else dict(values)
+
+
 class Portfolio(Section):
+    method: Literal["optimised", "quantiles"] = Field(
+        "optimised", description="How the book is made. A setting that only one method has selects it."
+    )
     inception: MonthSetting | None = Field(None, description="Month of the first book; `start` if unset.")
     side: Literal["long_short", "long_only"] = Field("long_short", description="Which legs to hold.")
+    benchmark: Path | None = Field(None, description="Long-only: a file of date, ticker, weight. Else cap or equal.")
+    restricted: TickerList = Field((), description="Names never to hold: a list of tickers, or a file.")
+    no_short: TickerList = Field((), description="Names never to short: a list of tickers, or a file.")
+    max_weight: float | None = Field(None, gt=0, le=1, description="Largest position, as a share of capital.")
+    sector_neutral: bool = Field(False, description="Take no view on sectors; long-short nets each sector to zero.")
+    beta_neutral: bool = Field(
+        False, description="Make the book's beta zero. An optimised long-short book always does."
+    )
+    gates: tuple[Gate, ...] = Field((), description="Macro rules that scale the book.")
+
+    risk_target: float | None = Field(
+        None, gt=0, le=1, description="Most yearly volatility (0.10 if unset) or, long-only, tracking error (0.04)."
+    )
+    max_gross: float = Field(2.0, gt=0, le=10, description="Long-short: most longs plus shorts, per dollar of capital.")
+    max_active: float | None = Field(None, gt=0, le=1, description="Long-only: furthest a name is from its benchmark.")
+    max_sector: float = Field(0.05, ge=0, le=1, description="Largest net or active weight in a sector.")
+    max_turnover: float | None = Field(None, gt=0, le=20, description="Most bought plus sold in a month.")
+    max_position_volume: float = Field(0.5, gt=0, le=1000, description="Largest position, in days of a name's volume.")
+    max_trade_volume: float = Field(0.25, gt=0, le=1000, description="Largest trade, in days of a name's volume.")
+    min_short_price: float = Field(5.0, ge=0, description="No short in a name that closes below this.")
+    min_short_volume: float = Field(2e6, ge=0, description="No short in a name that trades fewer dollars a day.")
+    min_position: float = Field(500.0, ge=0, description="Smallest position, in dollars; and never under one share.")
+    min_trade: float = Field(200.0, ge=0, description="Smallest trade, in dollars, unless it closes a position.")
+
     quantiles: int = Field(10, ge=2, le=100, description="A leg holds one of this many quantiles.")
     top_n: int | None = Field(None, ge=1, le=10**6, description="A leg holds this many names, instead of a quantile.")
     weighting: Literal["equal", "value", "inverse_vol"] = Field("equal", description="How names are weighted.")
     target_vol: float = Field(0.15, gt=0, le=1, description="Yearly volatility of a position under inverse_vol.")
-    max_weight: float | None = Field(None, gt=0, le=1, description="Largest position, as a share of capital.")
-    sector_neutral: bool = Field(False, description="Pick within sectors; long-short nets each sector to zero.")
-    beta_neutral: bool = Field(False, description="Tilt the weights until the book's beta is zero.")
     exit_band: float = Field(
         4.0, ge=1, le=50, description="A held name stays while within this multiple of the leg's size; 1 is no band."
     )
     smoothing: float = Field(0.2, ge=0, lt=1, description="Weight on last month's smoothed score rank; 0 is none.")
-    gates: tuple[Gate, ...] = Field((), description="Macro rules that scale the book.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _implied_method(cls, values: Any) -> Any:
+        return with_method(values) if isinstance(values, Mapping) else values
 
     @model_validator(mode="after")
-    def _beta_needs_two_legs(self) -> Self:
+    def _every_setting_applies(self) -> Self:
         if self.beta_neutral and self.side == "long_only":
             raise ValueError("a long-only book cannot be beta-neutral")
+        owners = {("method", method): own for method, own in METHOD_SETTINGS.items()}
+        for (choice, value), own in (owners | {("side", "long_only"): ("benchmark", "max_active")}).items():
+            for name in own if getattr(self, choice) != value else ():
+                if getattr(self, name) != type(self).model_fields[name].default:
+                    raise ValueError(f'{name} applies only with {choice} = "{value}"')
         return self
+
+    @property
+    def risk_budget(self) -> float:
+        return self.risk_target or (0.04 if self.side == "long_only" else 0.10)
 
 
 class Costs(Section):

@@ -58,7 +58,10 @@ class Build:
     def _compute(self, node: Node, fingerprints: dict[Month, str]) -> None:
         asset, wanted = self.catalog.graph[node.table], months.span(min(fingerprints), max(fingerprints))
         self._progress(node, 0, len(fingerprints))
-        call = Call(self.catalog.setup(node.model), wanted, self.workers, self._memo, partial(self._months, wanted))
+        own = {month: made for month, made in sorted(self.catalog.fresh(node).items()) if month < wanted[0]}
+        before = Months(own, self.catalog.store.root, self.catalog.columns(node), months.span)
+        setup = self.catalog.setup(node.model)
+        call = Call(setup, wanted, self.workers, self._memo, partial(self._months, wanted), before)
         partitions = asset.compute(**{name: need.supply(call) for name, need in asset.needs.items()})
         self._commit_all(node, (partition for partition in partitions if partition.month in fingerprints), fingerprints)
 

@@ -71,6 +71,7 @@ class Call:
     workers: Workers
     memo: Memo
     months: Callable[[Window], Months]
+    made_before: Months
 
 
 class Need:
@@ -208,6 +209,8 @@ class OfCall(Need):
 
 Wanted = Annotated[list[Month], OfCall("wanted")]
 """The months to make: an unbroken range, oldest first."""
+MadeBefore = Annotated[Months, OfCall("made_before")]
+"""The asset's own earlier months that are up to date. They only save work: it must give the same without them."""
 ModelName = Annotated[str, OfCall("setup.model")]
 BY_TYPE: dict[object, Need] = {
     Workers: OfCall("workers"),

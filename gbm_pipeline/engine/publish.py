@@ -5,7 +5,6 @@ from datetime import UTC, datetime
 
 from gbm_pipeline.engine.catalog import Catalog
 from gbm_pipeline.engine.features import panel_factors, switched_off
-from gbm_pipeline.engine.needs import Node
 from gbm_pipeline.engine.trials import note_trials
 from gbm_pipeline.store.files import digest_of
 from gbm_pipeline.store.record import put_on_record
@@ -32,9 +31,8 @@ def take_snapshot(catalog: Catalog) -> Snapshot:
             }
             for node, manifests in built.items()
         }
-        described = Node(name, catalog.settings.headline if name == "holdings" else None)
-        if described in built:
-            metadata[name] = {month: manifest.metadata for month, manifest in built[described].items()}
+        for node in nodes if table.keeps_empty or not table.per_model else ():
+            metadata[str(node)] = {month: manifest.metadata for month, manifest in built[node].items()}
         if any(tables[name].values()):
             fingerprints[name] = digest_of(tables[name])
     setup, profile = catalog.setup(), catalog.source.profile

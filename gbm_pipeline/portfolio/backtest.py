@@ -5,10 +5,11 @@ import pandas as pd
 
 from gbm_pipeline.common.months import Month
 from gbm_pipeline.config.portfolio import Costs, Portfolio
+from gbm_pipeline.portfolio.books import Books, replay
 from gbm_pipeline.portfolio.ledger import ledger
 from gbm_pipeline.portfolio.market import Market
+from gbm_pipeline.portfolio.quantiles import PLAIN_DECILES, quantile_weights
 from gbm_pipeline.portfolio.signal import information, spreads_and_decay
-from gbm_pipeline.portfolio.weights import PLAIN_DECILES, target_weights
 
 
 def backtest(
@@ -17,7 +18,7 @@ def backtest(
     book: Portfolio,
     costs: Costs,
     risk_free: str,
-    weights: np.ndarray | None = None,
+    books: Books | None = None,
     full: bool = True,
     since: Month = "",
 ) -> pd.DataFrame:
@@ -25,14 +26,23 @@ def backtest(
 
     Books replay from the first score, but no month before `since` is judged.
     """
-    if weights is None:
-        weights = target_weights(scores, market, book)
+    books = books or replay(scores, market, book, costs)
     skipped = int(np.searchsorted(market.months, since))
-    columns = information(scores, market, risk_free, skipped) | ledger(weights, market, costs)
+    columns = information(scores, market, risk_free, skipped) | accounts(books, market, costs)
     if full:
-        plain = ledger(target_weights(scores, market, PLAIN_DECILES), market, costs)
+        plain = ledger(quantile_weights(scores, market, PLAIN_DECILES), market, costs)
         columns |= {f"plain_{name}": plain[name] for name in ("gross_return", "net_return", "turnover")}
         columns |= spreads_and_decay(scores, market, skipped)
     frame = pd.DataFrame({"month": np.array(market.months, "datetime64[ms]"), **columns})
     follows_scores = np.append(False, ~np.isnan(scores[:-1]).all(1))
     return frame[follows_scores | (frame["turnover"] > 0)].loc[skipped:].reset_index(drop=True)
+
+
+def accounts(books: Books, market: Market, costs: Costs) -> dict[str, np.ndarray]:
+    """The ledger's columns and `RISK_COLUMNS`, for each month of `market`."""
+    predicted, benchmark = np.full((2, len(market.months)), np.nan)
+    for row, forecast in books.forecasts.items():
+        if row + 1 < len(predicted):
+            predicted[row + 1] = forecast.predicted_vol
+            benchmark[row + 1] = market.earned(market.benchmark(row), row + 1)
+    return ledger(books.weights, market, costs) | {"predicted_vol": predicted, "benchmark_return": benchmark}

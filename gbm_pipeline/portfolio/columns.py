@@ -25,6 +25,10 @@ BOOK_COLUMNS = {
     "stopped_names": "Positions that were written off.",
     "unpriced_names": "Names that could not be traded, having no price.",
 }
+RISK_COLUMNS = {
+    "predicted_vol": "The yearly volatility forecast for this month's book; its tracking error if it is long-only.",
+    "benchmark_return": "What `portfolio.benchmark` earned, or else the universe by market cap, or else equally.",
+}
 PLAIN_COLUMNS = {
     f"plain_{name}": f"The {name.replace('_', ' ')} of the plain decile book."
     for name in ("gross_return", "net_return", "turnover")

@@ -22,12 +22,19 @@ def ledger(weights: np.ndarray, market: Market, costs: Costs) -> dict[str, np.nd
     result = np.full((len(weights), len(BOOK_COLUMNS)), np.nan)
     held = np.zeros(weights.shape[1])
     for row in range(1, len(weights)):
-        entries = _month(held, weights[row - 1], market, row, costs)
+        entries = book_month(held, weights[row - 1], market, row, costs)
         result[row] = [entries[name] for name in BOOK_COLUMNS]
     return dict(zip(BOOK_COLUMNS, result.T, strict=True))
 
 
-def _month(held: np.ndarray, target: np.ndarray, market: Market, row: int, costs: Costs) -> dict[str, float]:
+def impact_scale(market: Market, row: int, names: np.ndarray, costs: Costs) -> np.ndarray:
+    """Trading a share x of the capital after the close of month `row` costs this times x ** 1.5."""
+    daily_dollars = np.maximum(market.fields["dollar_volume"][row, names], THINNEST_DAY)
+    scale = costs.impact * market.fields["daily_vol"][row, names] * np.sqrt(costs.capital / daily_dollars)
+    return np.where(np.isnan(scale), 0, scale)
+
+
+def book_month(held: np.ndarray, target: np.ndarray, market: Market, row: int, costs: Costs) -> dict[str, float]:
     """Moves `held`, the positions at the month's start, on to its end."""
     names = np.flatnonzero((held != 0) | (target != 0))
     opening, target = held[names], target[names]
@@ -46,11 +53,9 @@ def _month(held: np.ndarray, target: np.ndarray, market: Market, row: int, costs
     grown, is_listed = 1 + long_return + short_return, market.fields["stopped"][row, names] == 0
     held[names] = new * (1 + rest) * is_listed / grown if grown > 0 else 0
 
-    daily_dollars = np.maximum(market.fields["dollar_volume"][row - 1, names], THINNEST_DAY)
-    impact_rate = costs.impact * field("daily_vol", row - 1) * np.sqrt(traded * costs.capital / daily_dollars)
     paid = {
         "spread_cost": traded.sum() * costs.spread_bps * BASIS_POINT,
-        "impact_cost": np.nansum(traded * impact_rate),
+        "impact_cost": (traded**1.5 * impact_scale(market, row - 1, names, costs)).sum(),
         "borrow_cost": np.maximum(-new, 0).sum() * costs.borrow_bps * BASIS_POINT / 12,
     }
     return {

@@ -36,7 +36,7 @@ def about_book(results: Results, model: str | None, month: Month) -> list[str]:
         lines.append(
             f"Every name has the same score in {month}, so only earlier scores and a tie-break decide this book."
         )
-    if blind := results.snapshot.metadata.get("holdings", {}).get(month, {}).get("gates_without_data"):
+    if blind := results.book_notes(model).get(month, {}).get("gates_without_data"):
         lines.append(
             f"{blind} had no current value at the close of {month}, so its gate does not apply. Update the series."
         )

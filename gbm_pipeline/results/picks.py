@@ -75,7 +75,7 @@ def picks(results: Results, model: str | None = None, month: str | None = None) 
     model, month = results.model(model), scored_month(results, month)
     shap = _shap(results, month, model).drop(columns=NOT_FEATURES)
     book = target_book(results, model, month)
-    values, side = shap.loc[book.index].to_numpy(), np.sign(book["weight"].to_numpy())
+    values, side = shap.reindex(book.index).fillna(0).to_numpy(), np.sign(book["weight"].to_numpy())
     strongest = np.argsort(-values * side[:, None], axis=1, kind="stable")[:, :REASONS]
     listings = by_ticker(results, "listings", month).reindex(book.index)
     table = book[["month", "ticker"]].assign(

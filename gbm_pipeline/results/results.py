@@ -17,7 +17,7 @@ from gbm_pipeline.portfolio.backtest import backtest
 from gbm_pipeline.portfolio.breakdown import ic_by_period, ic_by_segment
 from gbm_pipeline.portfolio.columns import DECAY_MONTHS
 from gbm_pipeline.portfolio.leaks import alarms, feature_ics
-from gbm_pipeline.portfolio.market import PANEL_COLUMNS, RETURN_COLUMNS, Market
+from gbm_pipeline.portfolio.market import MANDATE_COLUMNS, PANEL_COLUMNS, RETURN_COLUMNS, Market
 from gbm_pipeline.portfolio.signal import spreads_and_decay
 from gbm_pipeline.portfolio.statistics import estimate
 from gbm_pipeline.portfolio.summary import Difference, Summary, against_baselines, factor_regression, summarise
@@ -26,8 +26,10 @@ from gbm_pipeline.portfolio.verdict import Fault, Verdict, judge, voided
 from gbm_pipeline.results.findings import standing_failures
 from gbm_pipeline.results.limits import Jump, data_limits, unexplained_jumps
 from gbm_pipeline.results.universe import universe_record
+from gbm_pipeline.risk.model import RiskModels
 from gbm_pipeline.sources.vendors.french import read_factors
 from gbm_pipeline.store import parquet
+from gbm_pipeline.store.manifests import Metadata
 from gbm_pipeline.store.record import count_trials
 from gbm_pipeline.store.snapshot import NO_MODEL, Snapshot
 
@@ -112,12 +114,32 @@ class Results:
 
     @cached_property
     def market(self) -> Market:
-        first, last = self.scored_months[0], max(self.last_judged, self.scored_months[0])
+        return self.market_of(self.scored_months[0], max(self.last_judged, self.scored_months[0]))
+
+    def market_of(self, first: Month, last: Month) -> Market:
         panel, returns = (
             self.table(name, None, first, last, ["month", "ticker", *columns], ["ticker"])
             for name, columns in (("factor_panel", ["sector", *PANEL_COLUMNS]), ("monthly_returns", RETURN_COLUMNS))
         )
-        return Market.from_tables(first, last, panel, returns, self.table("macro", last=last))
+
+        def newer_table(name: str, since: Month) -> pd.DataFrame:
+            """Store format 1 has none of these."""
+            if name in self.snapshot.columns:
+                return self.table(name, None, since, last)
+            return pd.DataFrame(columns=["month", "ticker", *MANDATE_COLUMNS])
+
+        risk = RiskModels(lambda month: (newer_table("risk_model", month), newer_table("factor_covariance", month)))
+        macro = self.table("macro", last=last)
+        return Market.from_tables(first, last, panel, returns, macro, newer_table("mandate", first), risk)
+
+    @property
+    def has_risk_model(self) -> bool:
+        return bool(self.snapshot.tables.get("risk_model", {}).get(NO_MODEL))
+
+    def book_notes(self, model: str | None = None, table: str = "holdings") -> dict[Month, Metadata]:
+        """What was noted as each month's book was made."""
+        noted = self.snapshot.metadata
+        return noted.get(f"{table} ({self.model(model)})", noted.get(table, {}))
 
     def score_matrix(self, model: str | None = None) -> np.ndarray:
         """Scores laid out like `market`."""

@@ -12,15 +12,17 @@ import pandas as pd
 from gbm_pipeline.common import months
 from gbm_pipeline.common.months import Month
 from gbm_pipeline.config.loading import changed
-from gbm_pipeline.config.portfolio import Portfolio
+from gbm_pipeline.config.portfolio import Costs, Portfolio
 from gbm_pipeline.engine.preflight import check_needs
 from gbm_pipeline.errors import GbmError, NotFoundError
 from gbm_pipeline.models.baselines import baseline_scores
 from gbm_pipeline.models.catalogue import MODELS
-from gbm_pipeline.portfolio.ledger import ledger
+from gbm_pipeline.portfolio.backtest import accounts
+from gbm_pipeline.portfolio.books import Books as Replayed
+from gbm_pipeline.portfolio.books import replay
 from gbm_pipeline.portfolio.market import Market
+from gbm_pipeline.portfolio.quantiles import PLAIN_DECILES
 from gbm_pipeline.portfolio.survivorship import UniverseRecord
-from gbm_pipeline.portfolio.weights import PLAIN_DECILES, target_weights
 from gbm_pipeline.results.results import Results
 
 BOOKS_KEPT = 32
@@ -38,7 +40,8 @@ class Books:
         """Work out now what the first scenario would need."""
         results = self.results
         for model in (*results.baselines(), *results.settings.models):
-            self.weights(model, results.settings.portfolio)
+            self.scores(model)
+        self.weights(results.model(), results.settings.portfolio, results.settings.costs)
 
     def _scores(self, model: str) -> np.ndarray:
         results, market = self.results, self.results.market
@@ -51,8 +54,8 @@ class Books:
         scores = panel[["month", "ticker"]].assign(score=baseline_scores(panel, model, known, results.settings.model))
         return np.where(np.isnan(results.score_matrix()), np.nan, market.matrix(scores, "score"))
 
-    def _weights(self, model: str, book: Portfolio) -> np.ndarray:
-        return target_weights(self.scores(model), self.results.market, book)
+    def _weights(self, model: str, book: Portfolio, costs: Costs) -> Replayed:
+        return replay(self.scores(model), self.results.market, book, costs)
 
 
 class Scenario(Results):
@@ -74,6 +77,9 @@ class Scenario(Results):
             raise GbmError(f"the first month, {self.first}, is after the last, {self.last}; swap them")
         if self.settings.inception != self._stored.settings.inception:
             raise GbmError("portfolio.inception takes a run to change; give `first` to look at later months")
+        for name in ("benchmark", "restricted", "no_short"):
+            if getattr(self.settings.portfolio, name) not in (getattr(self._stored.settings.portfolio, name), None):
+                raise GbmError(f"portfolio.{name} takes a run to change")
         check_needs(self.settings, self.snapshot.source.provides)
         self._rebooked = cache(self._rebook)
         self.table = self._stored.table  # type: ignore[method-assign]
@@ -129,5 +135,7 @@ class Scenario(Results):
         return rows.assign(**book.loc[rows["month"], book.columns.intersection(rows.columns)].reset_index(drop=True))
 
     def _rebook(self, model: str, book: Portfolio) -> pd.DataFrame:
-        entries = ledger(self._books.weights(model, book), self.market, self.settings.costs)
+        costs = self.settings.costs
+        weights = self._books.weights(model, book, costs if book.method == "optimised" else Costs())
+        entries = accounts(weights, self.market, costs)
         return pd.DataFrame(entries, pd.to_datetime(self.market.months))

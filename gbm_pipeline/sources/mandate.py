@@ -130,3 +130,9 @@ def _bare_list(file: DelimitedFile) -> list[str]:
             "give one a line, or a header such as ticker,start_date,end_date"
         )
     return [row[0] for row in rows if row]
+
+
+def in_force(listed: pd.DataFrame, first: np.datetime64, last: np.datetime64 | None = None) -> list[str]:
+    """The tickers of a list that are on it on the day `first`, or on any day from then to `last`."""
+    is_out = (listed["start_date"] > (first if last is None else last)) | (listed["end_date"] < first)
+    return sorted(set(listed["ticker"][~is_out]))

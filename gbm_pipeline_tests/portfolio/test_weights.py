@@ -1,12 +1,12 @@
 import numpy as np
 import pandas as pd
 import pytest
+from gbm_pipeline.portfolio.weights import PLAIN_DECILES, target_weights
 from hypothesis import given
 from hypothesis import strategies as st
 
 from gbm_pipeline.config.portfolio import Portfolio
 from gbm_pipeline.portfolio.market import Market
-from gbm_pipeline.portfolio.weights import PLAIN_DECILES, target_weights
 
 NAMES = 200
 

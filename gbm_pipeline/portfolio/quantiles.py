@@ -1,10 +1,11 @@
-"""Target weights at each month's close. A book depends on the one before, so books replay from the first score."""
+"""The quantile book: the best names long and the worst short, with a band and smoothing to trade less."""
 
 import numpy as np
 
 from gbm_pipeline.common.arrays import centred_rank
 from gbm_pipeline.config.portfolio import Portfolio
 from gbm_pipeline.portfolio.constraints import capped, neutralised
+from gbm_pipeline.portfolio.gates import exposure
 from gbm_pipeline.portfolio.market import Market
 
 PLAIN_DECILES = Portfolio(exit_band=1, smoothing=0)
@@ -13,16 +14,17 @@ LOWEST_VOL = 0.05
 """Keeps a pegged or stale price from drawing an enormous inverse-volatility weight."""
 
 
-def target_weights(scores: np.ndarray, market: Market, book: Portfolio) -> np.ndarray:
+def quantile_weights(scores: np.ndarray, market: Market, book: Portfolio) -> np.ndarray:
     """Months by tickers, as shares of capital. `scores` has NaN for names that are not scored."""
     weights = np.zeros(scores.shape)
     smoothed, side = np.full(scores.shape[1], np.nan), np.zeros(scores.shape[1])
     for row, month_scores in enumerate(scores):
-        names = np.flatnonzero(~np.isnan(month_scores))
+        names = np.flatnonzero(~np.isnan(month_scores) & (market.fields["restricted"][row] != 1))
         now, before = centred_rank(month_scores[names]), smoothed[names]
         signal = np.where(np.isnan(before), now, book.smoothing * before + (1 - book.smoothing) * now)
         sector = market.fields["sector"][row, names] if book.sector_neutral else np.zeros(len(names))
-        sides = _pick(signal, market.tie_breaks[names], sector, side[names], book)
+        no_short = market.fields["no_short"][row, names] == 1
+        sides = _pick(signal, market.tie_breaks[names], sector, side[names], no_short, book)
         smoothed[:], side[:] = np.nan, 0
         smoothed[names], side[names] = signal, sides
         if sides.any():
@@ -32,7 +34,12 @@ def target_weights(scores: np.ndarray, market: Market, book: Portfolio) -> np.nd
 
 
 def _pick(
-    signal: np.ndarray, tie_break: np.ndarray, group: np.ndarray, held: np.ndarray, book: Portfolio
+    signal: np.ndarray,
+    tie_break: np.ndarray,
+    group: np.ndarray,
+    held: np.ndarray,
+    no_short: np.ndarray,
+    book: Portfolio,
 ) -> np.ndarray:
     """+1, -1 or 0 for each name. The legs are equal in number, within each group too, whatever the ties."""
     sides = np.zeros(len(signal))
@@ -48,7 +55,7 @@ def _pick(
         # Never past the middle, or a long-only book of a quarter of the names would never let one go.
         band = max(min(round(book.exit_band * count), len(members) // 2), count)
         for leg in legs:
-            near = members[::leg][:band]
+            near = members[:band] if leg > 0 else members[~no_short[members] & (sides[members] == 0)][::-1][:band]
             # Names already held stay while inside the band; the best of the others fill what is left.
             sides[near[np.argsort(held[near] != leg, kind="stable")[:count]]] = leg
     return sides
@@ -85,19 +92,3 @@ def _weigh(
     if book.sector_neutral and book.side == "long_short":
         exposures += [group == label for label in np.unique(group)]
     return neutralised(sides * size, np.array(exposures, float), cap) if exposures else sides * size
-
-
-def exposure(market: Market, row: int, book: Portfolio) -> float:
-    """The product of the gates that hold. A gate whose series has no current value does not hold."""
-    scale = 1.0
-    for gate in book.gates:
-        value = market.macro[gate.series][row] if gate.series in market.macro else np.nan
-        if (gate.above is None or value > gate.above) and (gate.below is None or value < gate.below):
-            scale *= gate.exposure
-    return scale
-
-
-def blind_gates(market: Market, row: int, book: Portfolio) -> list[str]:
-    """The gates' series that have no current value."""
-    series = sorted({gate.series for gate in book.gates})
-    return [name for name in series if name not in market.macro or np.isnan(market.macro[name][row])]

@@ -1,0 +1,124 @@
+"""Target weights, for the models and for the baselines."""
+
+from collections.abc import Iterator
+from dataclasses import asdict
+from typing import Annotated
+
+import numpy as np
+import pandas as pd
+
+from gbm_pipeline.common.months import Month
+from gbm_pipeline.config import Settings
+from gbm_pipeline.config.portfolio import Costs, Portfolio
+from gbm_pipeline.engine.asset import MODEL, TICKER, floats, monthly_asset
+from gbm_pipeline.engine.checks import Measurement, warning
+from gbm_pipeline.engine.market import BaselineScores, MarketSoFar
+from gbm_pipeline.engine.needs import Derived, MadeBefore, Setting, SinceInception, Wanted, known_of_source
+from gbm_pipeline.engine.stored_months import Months, Partition
+from gbm_pipeline.portfolio.books import Books, replay
+from gbm_pipeline.portfolio.gates import blind_gates
+from gbm_pipeline.portfolio.market import Market
+from gbm_pipeline.portfolio.record import Forecast
+from gbm_pipeline.sources.source import Source
+from gbm_pipeline.store.manifests import Metadata
+
+HOLDINGS = TICKER | MODEL | floats(weight="A share of capital; negative for a short.")
+Scores = Annotated[Months, SinceInception("oos_predictions")]
+# Only the optimiser looks at costs, so a quantile book outlasts a change of them.
+BookCosts = Annotated[
+    Costs, Derived(lambda setup: setup.settings.costs if setup.settings.portfolio.method == "optimised" else Costs())
+]
+
+
+def stored_books(stored: Months, market: Market, rule: str = "") -> Books:
+    """From months of `holdings`, or of `baseline_holdings` and one `rule`."""
+    row_of, rows = {month: row for row, month in enumerate(market.months)}, stored.by_ticker("model", "weight")
+    noted = {row_of[m]: made.metadata.get(rule, made.metadata) for m, made in stored.manifests.items() if m in row_of}
+    rows = rows[(rows["month"] >= market.months[0]) & ((rows["model"] == rule) | (not rule))]
+    forecasts = {row: Forecast.among(found) for row, found in noted.items() if found}
+    return Books(np.nan_to_num(market.matrix(rows, "weight")), forecasts)
+
+
+def _rows(market: Market, weights: np.ndarray) -> pd.DataFrame:
+    return pd.DataFrame({"ticker": market.tickers[weights != 0], "weight": weights[weights != 0]})
+
+
+@warning
+def within_limits(found: Metadata, settings: Settings) -> Measurement:
+    """The book meets all its limits at once."""
+    broken = found.get("limits_broken")
+    words = f"the limits conflict, and these gave way: {broken}" if broken else "every limit holds"
+    return Measurement(not broken, bool(broken), 0, words)
+
+
+@monthly_asset(
+    group="portfolio", columns=HOLDINGS, checks=[within_limits], per_model=True, from_start=True, keeps_empty=True
+)
+def holdings(
+    wanted: Wanted, scores: Scores, market: MarketSoFar, portfolio: Portfolio, costs: BookCosts, before: MadeBefore
+) -> Iterator[Partition]:
+    """One row per held ticker and model: the target weight, to be traded at the next trading day's close."""
+    scored = market.matrix(scores.by_ticker("score"), "score")
+    weights, forecasts = replay(scored, market, portfolio, costs, stored_books(before, market))
+    for month in wanted:
+        if (row := market.months.index(month)) not in forecasts:
+            yield Partition(month)
+            continue
+        rows = _rows(market, weights[row])
+        found: Metadata = {"gross_exposure": float(rows["weight"].abs().sum()), **asdict(forecasts[row])}
+        if blind := blind_gates(market, row, portfolio):
+            found["gates_without_data"] = ", ".join(blind)
+        yield Partition(month, rows, found)
+
+
+def _newest_closes(source: Source) -> tuple[Month, dict[str, float]] | None:
+    """The source's newest month and closes, if they are the only as-traded prices known."""
+    return (
+        None
+        if source.profile.knows_traded_closes
+        else (source.last_month, {name: close for name, (_, close) in source.profile.quotes.items()})
+    )
+
+
+@monthly_asset(group="portfolio", columns=HOLDINGS, per_model=True, from_start=True, newest_only=True, keeps_empty=True)
+def floored_holdings(
+    wanted: Wanted,
+    scores: Scores,
+    earlier: Annotated[Months, SinceInception("holdings", lag=1)],
+    market: MarketSoFar,
+    newest: Annotated[tuple[Month, dict[str, float]] | None, known_of_source(_newest_closes)],
+    floor: Annotated[float, Setting("universe.min_price")],
+    portfolio: Portfolio,
+    costs: BookCosts,
+) -> Iterator[Partition]:
+    """One row per held ticker and model: the newest book under the price floors, if past traded prices are unknown."""
+    if not (newest and newest[0] == wanted[-1]):
+        yield Partition(wanted[-1])
+        return
+    market, scored = market.with_last_closes(newest[1]), market.matrix(scores.by_ticker("score"), "score")
+    is_cheap = (np.nan_to_num(market.fields["close"][-1]) < floor) & ~np.isnan(scored[-1])
+    scored[-1, is_cheap] = np.nan
+    weights, forecasts = replay(scored, market, portfolio, costs, stored_books(earlier, market))
+    found = asdict(forecasts[len(weights) - 1]) if len(weights) - 1 in forecasts else {}
+    yield Partition(wanted[-1], _rows(market, weights[-1]), found | {"below_price_floor": int(is_cheap.sum())})
+
+
+@monthly_asset(group="portfolio", columns=HOLDINGS, part_of="portfolio_report", from_start=True)
+def baseline_holdings(
+    wanted: Wanted,
+    scores: BaselineScores,
+    market: MarketSoFar,
+    portfolio: Portfolio,
+    costs: BookCosts,
+    before: MadeBefore,
+) -> Iterator[Partition]:
+    """One row per held ticker and baseline: the same book on the same rows, under a rule with no fit."""
+    books = {
+        rule: replay(scores[rule], market, portfolio, costs, stored_books(before, market, rule)) for rule in scores
+    }
+    for month in wanted:
+        row = market.months.index(month)
+        rows = pd.concat(_rows(market, each.weights[row]).assign(model=rule) for rule, each in books.items())
+        yield Partition(
+            month, rows, {r: asdict(each.forecasts[row]) for r, each in books.items() if row in each.forecasts}
+        )

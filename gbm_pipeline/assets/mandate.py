@@ -1,0 +1,77 @@
+"""What a book is told from outside: its benchmark, and the names that it may not hold or short."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from gbm_pipeline.common.sessions import Calendar
+from gbm_pipeline.engine.asset import TICKER, flags, floats, monthly_asset
+from gbm_pipeline.engine.features import custom_signature
+from gbm_pipeline.engine.needs import Derived, History, Setup, Wanted
+from gbm_pipeline.engine.stored_months import Months, Partition
+from gbm_pipeline.sources.mandate import in_force, read_benchmark, read_ticker_list
+
+MANDATE = (
+    TICKER
+    | floats(benchmark_weight="The last one dated by the month's close, moved by the whole months' returns since.")
+    | flags(restricted="It may not be held.", no_short="It may not be shorted.")
+)
+
+
+class Told(NamedTuple):
+    benchmark: pd.DataFrame | None
+    restricted: pd.DataFrame
+    no_short: pd.DataFrame
+
+
+def _given(setup: Setup) -> list[tuple[str, ...] | Path | None]:
+    return [getattr(setup.settings.portfolio, name) for name in Told._fields]
+
+
+def _read(setup: Setup) -> Told:
+    book, data = setup.settings.portfolio, setup.settings.data
+    lists = (read_ticker_list(listed, data) for listed in (book.restricted, book.no_short))
+    return Told(read_benchmark(book.benchmark, data) if book.benchmark else None, *lists)
+
+
+TOLD = Derived(
+    _read,
+    keyed=lambda setup: [given.name if isinstance(given, Path) else given for given in _given(setup)],
+    signed=lambda setup: [
+        custom_signature(given for given in _given(setup) if isinstance(given, Path)),
+        setup.settings.data.date_order,
+        setup.settings.data.decimal,
+    ],
+)
+
+
+@monthly_asset(group="portfolio", columns=MANDATE, part_of="holdings", from_start=True)
+def mandate(
+    wanted: Wanted,
+    told: Annotated[Told, TOLD],
+    returns: Annotated[Months | None, History("monthly_returns", when=lambda setup: _given(setup)[0])],
+    calendar: Calendar,
+) -> Iterator[Partition]:
+    """One row per ticker that is in the benchmark, restricted or not to be shorted at the month's close."""
+    earned = returns.read(["month", "ticker", "total_return"]) if returns else pd.DataFrame()
+    for month, close in zip(wanted, calendar.month_ends(wanted[0], wanted[-1]), strict=True):
+        restricted, no_short = in_force(told.restricted, close), in_force(told.no_short, close)
+        weights = pd.Series() if told.benchmark is None else _benchmark(told.benchmark, earned, month, close)
+        if not (tickers := sorted({*weights.index, *restricted, *no_short})):
+            yield Partition(month)
+            continue
+        rows = {"ticker": tickers, "benchmark_weight": weights.reindex(tickers).to_numpy(float)}
+        yield Partition(
+            month, rows | {"restricted": np.isin(tickers, restricted), "no_short": np.isin(tickers, no_short)}
+        )
+
+
+def _benchmark(dated: pd.DataFrame, earned: pd.DataFrame, month: str, close: np.datetime64) -> pd.Series:
+    day = dated["date"][dated["date"] <= close].max()
+    weights = dated[dated["date"] == day].set_index("ticker")["weight"]
+    since = earned[(earned["month"] > day) & (earned["month"] <= month)]
+    weights *= (1 + since["total_return"]).groupby(since["ticker"]).prod().reindex(weights.index, fill_value=1)
+    return weights / weights.sum()

@@ -1,0 +1,106 @@
+"""The optimised book: turns scores, risk, costs and the mandate into one month's problem, and solves it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gbm_pipeline.config.portfolio import Costs, Portfolio
+from gbm_pipeline.portfolio.gates import exposure
+from gbm_pipeline.portfolio.ledger import BASIS_POINT, impact_scale
+from gbm_pipeline.portfolio.lots import solve_in_lots
+from gbm_pipeline.portfolio.market import Market
+from gbm_pipeline.portfolio.record import Forecast, normal_scores
+from gbm_pipeline.portfolio.solver import BROKEN_BY, Limit, Problem
+from gbm_pipeline.portfolio.statistics import MONTHS_A_YEAR
+
+FULL_RISK_RATIO = 1.0
+"""The yearly information ratio at which a book uses all of its risk budget. It sets the risk aversion."""
+USUAL_CAP, EQUAL_SHARES = 0.02, 3
+"""Without a setting, a position is at most the larger of 2% and three equal shares, and less if it is volatile."""
+DOLLARS, BETA, INVESTED = "dollar neutrality", "beta neutrality", "full investment"
+
+
+class Optimised(NamedTuple):
+    weights: np.ndarray
+    broken: list[str]
+    """The limits that gave way."""
+
+
+def optimise(
+    scores: np.ndarray, held: np.ndarray, market: Market, row: int, book: Portfolio, costs: Costs, forecast: Forecast
+) -> Optimised:
+    """From the weights `held` at month `row`'s close to the best ones. Arrays follow `market.tickers`."""
+    weights = np.zeros(len(scores))
+    if np.isnan(scores).all() or exposure(market, row, book) == 0:
+        return Optimised(weights, [])
+    names, problem, largest_trade = month_problem(scores, held, market, row, book, costs, forecast)
+    one_share = np.nan_to_num(market.fields["close"][row, names])
+    smallest = np.maximum(book.min_position, one_share * (book.min_position > 0)) / costs.capital
+    weights[names], broken = solve_in_lots(problem, smallest, book.min_trade / costs.capital)
+    is_over = np.abs(weights[names] - problem.held) > largest_trade + BROKEN_BY
+    return Optimised(weights, broken + ["max_trade_volume"] * bool(is_over.any()))
+
+
+def month_problem(
+    scores: np.ndarray, held: np.ndarray, market: Market, row: int, book: Portfolio, costs: Costs, forecast: Forecast
+) -> tuple[np.ndarray, Problem, np.ndarray]:
+    """The names that can be traded, their problem, and the largest trade that each one's volume allows."""
+    (risk, covered), gate, long_only = market.risk(row), exposure(market, row, book), book.side == "long_only"
+    benchmark = market.benchmark(row) * gate if long_only else np.zeros(len(scores))
+    is_wanted = ~np.isnan(scores) | (benchmark > 0)
+    places = np.flatnonzero((is_wanted | (held != 0))[covered] & (market.fields["priced_at_close"][row, covered] == 1))
+    names = covered[places]
+    held, benchmark, specific_vol = held[names], benchmark[names], risk.specific_vol[places]
+    volume = np.nan_to_num(risk.dollar_volume[places], nan=np.inf)
+
+    usual = min(max(USUAL_CAP, EQUAL_SHARES / is_wanted.sum()), 0.5)
+    usual_cap = usual * np.minimum(np.median(specific_vol) / specific_vol, 1) * gate
+    cap = np.minimum((book.max_weight or np.inf) * min(gate, 1), book.max_position_volume * volume / costs.capital)
+    cap[~is_wanted[names] | (market.fields["restricted"][row, names] == 1)] = 0
+    if long_only:
+        active = usual_cap if book.max_active is None else book.max_active * gate
+        highest = np.minimum(benchmark + active, cap)
+        lowest = np.clip(benchmark - active, 0, highest)
+    else:
+        highest = np.minimum(cap, np.inf if book.max_weight else usual_cap)
+        lowest = -highest * ~unshortable(market, row, names, volume, book)
+    # Limits on positions come before the one on trades: a name that must go, goes.
+    largest_trade = book.max_trade_volume * volume / costs.capital
+    lowest, highest = (np.clip(held + side * largest_trade, lowest, highest) for side in (-1, 1))
+
+    if long_only:
+        limits = [Limit(INVESTED, np.ones(len(names)), gate, gate, penalty=4)]
+    else:
+        limits = [Limit(DOLLARS, np.ones(len(names)), 0, 0, 4), Limit(BETA, risk.predicted_beta[places], 0, 0, 2)]
+    band = 0 if book.sector_neutral else book.max_sector * gate
+    for is_in in risk.sector_exposures[places].T:
+        limits.append(Limit("max_sector", is_in, is_in @ benchmark - band, is_in @ benchmark + band, penalty=0.5))
+
+    # A book that a gate has just cut must shrink, however little risk it was using.
+    cut = gate / (exposure(market, row - 1, book) or gate) if row and held.any() else 1
+    max_gross = min(book.max_gross * gate, np.abs(held).sum() * cut if cut < 1 else np.inf)
+    budget = book.risk_budget * gate
+    problem = Problem(
+        expected=forecast.ic * specific_vol / np.sqrt(MONTHS_A_YEAR) * normal_scores(scores[names]),
+        loadings=risk.loadings[places] * (forecast.risk_scale / np.sqrt(MONTHS_A_YEAR)),
+        specific=(specific_vol * forecast.risk_scale) ** 2 / MONTHS_A_YEAR,
+        aversion=FULL_RISK_RATIO / budget,
+        held=held,
+        benchmark=benchmark,
+        spread=costs.spread_bps * BASIS_POINT,
+        impact=impact_scale(market, row, names, costs),
+        borrow=costs.borrow_bps * BASIS_POINT / MONTHS_A_YEAR,
+        lowest=lowest,
+        highest=highest,
+        limits=tuple(limits),
+        max_gross=np.inf if long_only else max_gross,
+        # The first book is bought from cash, which no limit on turnover is meant for.
+        max_turnover=book.max_turnover if book.max_turnover and held.any() else np.inf,
+        max_vol=budget / np.sqrt(MONTHS_A_YEAR),
+    )
+    return names, problem, largest_trade
+
+
+def unshortable(market: Market, row: int, names: np.ndarray, volume: np.ndarray, book: Portfolio) -> np.ndarray:
+    is_cheap = market.fields["close"][row, names] < book.min_short_price
+    return is_cheap | (volume < book.min_short_volume) | (market.fields["no_short"][row, names] == 1)
