@@ -15,8 +15,8 @@ from gbm_pipeline.portfolio.statistics import MONTHS_A_YEAR
 
 FULL_RISK_RATIO = 1.0
 """The yearly information ratio at which a book uses all of its risk budget. It sets the risk aversion."""
-USUAL_CAP, EQUAL_SHARES = 0.02, 3
-"""Without a setting, a position is at most the larger of 2% and three equal shares, and less if it is volatile."""
+USUAL_CAP, EQUAL_SHARES = 0.01, 3
+"""Without a setting, a position is at most the largest of 1%, three equal shares of the capital, and two `min_position`s."""
 DOLLARS, BETA, INVESTED = "dollar neutrality", "beta neutrality", "full investment"
 
 
@@ -53,8 +53,7 @@ def month_problem(
     held, benchmark, specific_vol = held[names], benchmark[names], risk.specific_vol[places]
     volume = np.nan_to_num(risk.dollar_volume[places], nan=np.inf)
 
-    usual = min(max(USUAL_CAP, EQUAL_SHARES / is_wanted.sum()), 0.5)
-    usual_cap = usual * np.minimum(np.median(specific_vol) / specific_vol, 1) * gate
+    usual_cap = min(max(USUAL_CAP, EQUAL_SHARES / is_wanted.sum(), 2 * book.min_position / costs.capital), 0.5) * gate
     cap = np.minimum((book.max_weight or np.inf) * min(gate, 1), book.max_position_volume * volume / costs.capital)
     cap[~is_wanted[names] | (market.fields["restricted"][row, names] == 1)] = 0
     if long_only:

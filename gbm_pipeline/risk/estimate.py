@@ -15,7 +15,7 @@ from gbm_pipeline.common.sessions import SESSIONS_A_YEAR
 from gbm_pipeline.factors.daily import zero_filled
 from gbm_pipeline.risk.model import MARKET, SECTOR_PREFIX, STATISTICAL, STYLES, RiskModel
 
-DAYS, HALF_LIFE = 378, 126
+DAYS, HALF_LIFE, SPECIFIC_HALF_LIFE = 378, 126, 32
 MONTH_DAYS, VOLUME_DAYS = 21, 63
 LARGEST_MOVE = 0.5
 """A day's return is cut to this, since larger ones are as often false as true."""
@@ -65,6 +65,9 @@ def estimate(names: Names) -> RiskModel:
     hidden_returns = components / root_decay * np.sqrt(decay.sum())
     # A component fits the very names that define it, so specific risk keeps at least half of what it had.
     specific = np.maximum(own_variance - (loadings**2).sum(1), own_variance / 2)
+    # Volatility clusters, so a name that has lately been wilder than usual is likely to stay so.
+    fast_decay = decay ** (HALF_LIFE / SPECIFIC_HALF_LIFE)
+    specific *= np.clip(_with_prior(fast_decay @ residuals**2, fast_decay @ is_known, core) / own_variance, 1 / 4, 4)
     specific = np.maximum(specific, np.median(specific[core]) / 4) * SESSIONS_A_YEAR
     specific *= core.sum() / max(core.sum() - len(named), core.sum() / 3)
 
