@@ -8,12 +8,13 @@ import numpy as np
 import pandas as pd
 
 from gbm_pipeline.assets.prices import CHUNK_MONTHS, load_daily
+from gbm_pipeline.assets.sources import SECTOR
 from gbm_pipeline.common import months
 from gbm_pipeline.common.arrays import month_numbers, month_slices, monthly_matrices
 from gbm_pipeline.common.months import Month
 from gbm_pipeline.common.sessions import Calendar
 from gbm_pipeline.config.data import Universe
-from gbm_pipeline.engine.asset import TICKER, Columns, floats, monthly_asset, texts
+from gbm_pipeline.engine.asset import TICKER, Columns, floats, monthly_asset
 from gbm_pipeline.engine.features import PanelFactors, custom_columns, custom_signature, panel_factors
 from gbm_pipeline.engine.needs import Derived, History, Node, Recent, SameMonth, Setup, Several, Wanted, known_of_source
 from gbm_pipeline.engine.stored_months import Months, Partition, chunks
@@ -26,8 +27,6 @@ from gbm_pipeline.factors.panel import PanelInputs, month_panel
 from gbm_pipeline.factors.risk import RISK_INPUTS
 from gbm_pipeline.fundamentals.tags import FILED_FIELDS, VALUE_FIELDS
 from gbm_pipeline.sources.custom import read_feature_table, values_known_before
-
-SECTOR = texts(sector="As known today.")
 
 
 def _read_own_tables(setup: Setup) -> list[tuple[pd.DataFrame, int]]:

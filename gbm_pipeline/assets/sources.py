@@ -15,10 +15,14 @@ from gbm_pipeline.engine.asset import TICKER, counts, days, flags, floats, month
 from gbm_pipeline.engine.needs import FromSource, SameMonth, Wanted
 from gbm_pipeline.engine.stored_months import Months, Partition
 from gbm_pipeline.sources.membership import members_on
+from gbm_pipeline.sources.reference import under_price_tickers
 
+SECTOR = texts(sector="As known at the month's close if the source dates its sectors, and otherwise as known today.")
 LISTINGS = (
     TICKER
-    | texts(name="The company's name.", sector="As known today.", ciks="Its numbers at the SEC, between commas.")
+    | texts(name="The company's name.")
+    | SECTOR
+    | texts(ciks="Its numbers at the SEC, between commas.")
     | flags(
         is_member="In the universe at the month's close.",
         has_prices="It has a price in the month.",
@@ -32,6 +36,7 @@ def listings(
     wanted: Wanted,
     prices: Annotated[Months, SameMonth("raw_prices")],
     securities: Annotated[pd.DataFrame | None, FromSource("securities")],
+    sectors: Annotated[pd.DataFrame | None, FromSource("sectors")],
     membership: Annotated[pd.DataFrame | None, FromSource("membership")],
     aliases: Annotated[pd.DataFrame | None, FromSource("aliases")],
     not_fetched: Annotated[pd.DataFrame | None, FromSource("unfetched")],
@@ -47,6 +52,7 @@ def listings(
     known = priced_tickers.cat.categories
     tickers = pd.Index(sorted(set(known).union(unfetched, *filter(None, members))), dtype=str)
     described = pa.Table.from_pandas(_describe(securities, tickers), preserve_index=False)
+    dated = None if sectors is None else _sectors_at(closes, under_price_tickers(sectors, aliases), tickers)
     position = tickers.get_indexer(known)
     failed_since = pd.to_datetime(pd.Series(unfetched, dtype=object).reindex(tickers)).to_numpy()
 
@@ -59,12 +65,21 @@ def listings(
         keep = np.flatnonzero(priced | member | failed)
         text = described.take(keep)
         rows = {name: text[name] for name in text.column_names} | {name: flag[keep] for name, flag in marks.items()}
+        if dated is not None:
+            rows["sector"] = pa.array(dated.loc[close].iloc[keep])
         found = {
             "members": member.sum(),
             "members_without_prices": (member & ~priced).sum(),
             "unfetched": failed.sum(),
         }
         yield Partition(month, rows, {name: int(count) for name, count in found.items()})
+
+
+def _sectors_at(closes: np.ndarray, sectors: pd.DataFrame, tickers: pd.Index) -> pd.DataFrame:
+    """Closes by tickers: the sector last dated on or before each close."""
+    known = sectors[sectors["date"] <= closes[-1]]
+    newest = known.groupby([np.searchsorted(closes, known["date"]), "ticker"])["sector"].last().unstack()
+    return newest.reindex(index=range(len(closes)), columns=tickers).astype(str).ffill().set_axis(closes)
 
 
 def _describe(securities: pd.DataFrame | None, tickers: pd.Index) -> pd.DataFrame:

@@ -55,7 +55,7 @@ def survivorship(snapshot: Snapshot, universe: UniverseRecord) -> list[str]:
         findings.append(
             f"{universe.unpriced_share:.1%} of the members, month by month, have no prices and could not be scored."
         )
-    if "sectors" in snapshot.source.provides and not snapshot.source.synthetic:
+    if {"sectors", "dated sectors"} & {*snapshot.source.provides} == {"sectors"} and not snapshot.source.synthetic:
         findings.append("Sectors are known only as of today, so the labels and features that use them hold hindsight.")
     return findings
 

@@ -56,6 +56,11 @@ class SourceFolder:
         return self._optional("securities", reference.read_securities)
 
     @cached_property
+    def sectors(self) -> pd.DataFrame | None:
+        """Dated ones. Where there are any, those in `securities` are not used."""
+        return self._optional("sectors", partial(reference.read_sectors, data=self.data))
+
+    @cached_property
     def membership(self) -> pd.DataFrame | None:
         return self._optional("membership", partial(reference.read_membership, data=self.data))
 
@@ -99,6 +104,7 @@ class SourceFolder:
             notes.append(f"No companyfacts for {len(absent):,} of the {len(self._ciks()):,} CIKs in securities.")
         if unread := passed_over(self.path):
             notes.append(f"Not read, for their name or format: {some(unread)}.")
+        notes += self._sector_gaps(first)
         _ = self.aliases, self.unfetched  # Read for their errors.
         has = {
             "volume": "volume" in prices and (prices["volume"] > 0).any(),
@@ -106,7 +112,8 @@ class SourceFolder:
             "splits": self.splits is not None,
             "traded closes": "traded_close" in prices,
             "filings": facts is not None,
-            "sectors": securities is not None and securities["sector"].notna().any(),
+            "sectors": self.sectors is not None or (securities is not None and securities["sector"].notna().any()),
+            "dated sectors": self.sectors is not None,
             "membership": self.membership is not None,
             **{f"macro:{series}": True for series in ([] if self.macro is None else self.macro["series"].unique())},
         }
@@ -140,9 +147,20 @@ class SourceFolder:
                 doubts[name] = doubt
         return quotes, doubts
 
+    def _sector_gaps(self, first: months.Month) -> list[str]:
+        if self.sectors is None:
+            return []
+        gaps, start = [], self.sectors["date"].min()
+        if months.of(start) > first:
+            gaps.append(f"The dated sectors begin on {start:%Y-%m-%d}, so no name has a sector before then.")
+        named = reference.under_price_tickers(self.sectors, self.aliases)["ticker"]
+        if absent := list(self.prices["ticker"].cat.categories.difference(named)):
+            gaps.append(f"These names have no dated sector, and so have none: {some(absent)}.")
+        return gaps
+
     def _ciks(self) -> set[int]:
         return set() if self.securities is None else set(self.securities["cik"].dropna().astype(int))
 
-    def _optional(self, part: str, read: Callable[[Path], pd.DataFrame]) -> pd.DataFrame | None:
+    def _optional(self, part: str, read: Callable[[Path], pd.DataFrame | None]) -> pd.DataFrame | None:
         path = find_part(self.path, part)
         return read(path) if path else None

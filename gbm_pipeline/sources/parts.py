@@ -5,7 +5,9 @@ from pathlib import Path
 
 from gbm_pipeline.errors import GbmError
 
-PARTS = ("prices", "splits", "securities", "membership", "aliases", "unfetched", "companyfacts", "macro")
+PARTS = ("prices", "splits", "securities", "sectors", "membership", "aliases", "unfetched", "companyfacts", "macro")
+INDEX_WEIGHTS = "index_weights"
+"""Stands in for `sectors`, as an index's weights often come with each name's sector."""
 SYNTHETIC_MARKER = "SYNTHETIC.txt"
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
 TABLE_SUFFIXES = (".parquet", ".csv", ".tsv", ".txt", *WORKBOOK_SUFFIXES)
@@ -28,6 +30,8 @@ def find_part(folder: Path, part: str) -> Path | None:
         raise GbmError(f"{packed[0]} is in a format that is not read; unpack it or {wanted}")
     if len(found) > 1:
         raise GbmError(f"{folder} holds both {' and '.join(sorted(path.name for path in found))}; keep one")
+    if not found and part == "sectors":
+        return find_part(folder, INDEX_WEIGHTS)
     return found[0] if found else None
 
 

@@ -1,4 +1,4 @@
-"""The small tables of a source folder: securities, splits, membership and aliases."""
+"""The small tables of a source folder: securities, sectors, splits, membership and aliases."""
 
 from pathlib import Path
 
@@ -6,8 +6,18 @@ import pandas as pd
 
 from gbm_pipeline.config.data import Data
 from gbm_pipeline.errors import GbmError
+from gbm_pipeline.sources.parts import INDEX_WEIGHTS
 from gbm_pipeline.sources.tables.cells import MISSING, cell_error
-from gbm_pipeline.sources.tables.tabular import dates, numbers, read_table, refuse_blanks, refuse_conflicts, tickers
+from gbm_pipeline.sources.tables.headings import locate
+from gbm_pipeline.sources.tables.tabular import (
+    dates,
+    numbers,
+    open_table,
+    read_table,
+    refuse_blanks,
+    refuse_conflicts,
+    tickers,
+)
 
 MAX_SPLIT_RATIO = 1e6
 MAX_CIK = 10**10 - 1
@@ -34,6 +44,34 @@ def read_securities(path: Path) -> pd.DataFrame:
         frame.dropna(subset="sector")[["ticker", "cik", "sector"]].astype({"cik": "Int64"}), ["ticker", "cik"], path
     )
     return frame.astype({"sector": str}).drop_duplicates(ignore_index=True)
+
+
+def read_sectors(path: Path, data: Data | None = None) -> pd.DataFrame | None:
+    """Columns: date, ticker, sector, oldest first. None for index weights that come without dated sectors."""
+    columns, is_weights = ["ticker", "date", "sector"], path.name.lower().startswith(INDEX_WEIGHTS)
+    if is_weights and not (path.is_file() and len(locate(columns, open_table(path, columns).headings)) == len(columns)):
+        return None
+    table = read_table(path, columns, (), data, short_rows=True)
+    table = table.assign(sector=_text(table["sector"])).dropna(subset="sector")
+    if table.empty:
+        if is_weights:
+            return None
+        raise GbmError(f"{path} gives no sector; fill it in, or remove it to use the sectors in securities")
+    frame = _tidy(table[["date", "ticker"]], ["ticker"], path).assign(sector=table["sector"])
+    refuse_blanks(frame, "date", "ticker", path)
+    frame = frame.sort_values(["date", "ticker", "sector"])
+    # The oldest spelling, so that later rows change nothing about earlier months.
+    frame["sector"] = frame["sector"].groupby(frame["sector"].str.casefold()).transform("first")
+    return refuse_conflicts(frame, ["ticker", "date"], path)
+
+
+def under_price_tickers(dated: pd.DataFrame, aliases: pd.DataFrame | None) -> pd.DataFrame:
+    """Rows that bear their own date's ticker, renamed to the one that the prices use."""
+    ticker = dated["ticker"]
+    for until, renames in () if aliases is None else aliases.groupby("until"):
+        new = ticker.map(renames.set_index("former_ticker")["ticker"])
+        ticker = ticker.mask((dated["date"] < until) & new.notna(), new)
+    return dated.assign(ticker=ticker)
 
 
 def read_splits(path: Path, data: Data | None = None) -> pd.DataFrame:
