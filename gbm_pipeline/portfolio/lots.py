@@ -4,67 +4,71 @@ from dataclasses import replace
 
 import numpy as np
 
-from gbm_pipeline.portfolio.solver import Problem, solve
+from gbm_pipeline.portfolio.solver import Problem, Solution, solve
 
 DUST = 1e-9
-KEPT_TRADES = 4
-"""So many of the largest purchases, and of the largest sales, go ahead however small: they can restore a limit."""
+MOST_ROUNDS = 40
+
+
+class _Pieces:
+    """The six ranges that a weight may lie in: closed, untouched, and long or short after a purchase or a sale."""
+
+    def __init__(self, problem: Problem, smallest: np.ndarray, smallest_trade: float) -> None:
+        held, open_end = problem.held, np.full(len(smallest), np.inf)
+        sides = (smallest, open_end), (-open_end, -smallest)
+        trades = (held + smallest_trade, open_end), (-open_end, held - smallest_trade)
+        untouched = np.where(np.abs(held) >= smallest, held, 0)
+        ranges = [(np.maximum(side[0], trade[0]), np.minimum(side[1], trade[1])) for side in sides for trade in trades]
+        low, high = np.array([(0 * held, 0 * held), (untouched, untouched), *ranges]).swapaxes(0, 1)
+        self.low, self.high = np.maximum(low, problem.lowest), np.minimum(high, problem.highest)
+
+    def distances(self, weights: np.ndarray) -> np.ndarray:
+        return np.where(
+            self.low <= self.high, np.maximum(np.maximum(self.low - weights, weights - self.high), 0), np.inf
+        )
+
+    def confined(self, problem: Problem, distances: np.ndarray, chosen: np.ndarray) -> Problem:
+        """`problem` with each chosen name kept to its nearest range, if it has any."""
+        nearest, chosen = (distances.argmin(0), np.arange(len(chosen))), chosen & np.isfinite(distances.min(0))
+        lowest, highest = np.where(chosen, [self.low[nearest], self.high[nearest]], [problem.lowest, problem.highest])
+        return replace(problem, lowest=lowest, highest=highest)
 
 
 def solve_in_lots(problem: Problem, smallest: np.ndarray, smallest_trade: float) -> tuple[np.ndarray, list[str]]:
     """The weights, and the limits that gave way. The two minimums are the first to do so."""
-    exact, start = solve(problem)
-    exact, broken = np.where(np.abs(exact) < DUST, 0, exact), problem.broken(exact)
-    if not _too_small(problem, exact, smallest, smallest_trade):
-        return exact, broken
-    for least_trade, rounds_up_from in ((smallest_trade, 0.5), (smallest_trade, 1), (smallest_trade, 0.1), (0, 0.5)):
-        lowest, highest = _rounded_bounds(problem, exact, smallest, least_trade, rounds_up_from)
-        weights = solve(replace(problem, lowest=lowest, highest=highest), start).weights
-        if set(problem.broken(weights)) <= set(broken):
-            return weights, broken + _too_small(problem, weights, smallest, smallest_trade)
-    return exact, broken + _too_small(problem, exact, smallest, smallest_trade)
+    exact, pieces = solve(problem), _Pieces(problem, smallest, smallest_trade)
+    broken, distances, weights = problem.broken(exact.weights), pieces.distances(exact.weights), exact.weights
+    if (distances.min(0) > DUST).any():
+        weights = solve(pieces.confined(problem, distances, np.ones(len(weights), bool)), exact.multipliers).weights
+        # In a small account most positions are too small, and rounding them all at once would empty the book.
+        if set(problem.broken(weights)) - set(broken) or np.abs(weights).sum() < 0.8 * np.abs(exact.weights).sum():
+            weights = _round_by_degrees(problem, pieces, exact, broken)
+    weights = np.where(np.abs(weights) < DUST, 0, weights)
+    trades = np.abs(weights - problem.held)
+    too_small = {
+        "min_position": np.abs(weights) < smallest - DUST,
+        "min_trade": (trades > DUST) & (trades < smallest_trade - DUST),
+    }
+    return weights, problem.broken(weights) + [name for name, found in too_small.items() if found[weights != 0].any()]
 
 
-def _too_small(problem: Problem, weights: np.ndarray, smallest: np.ndarray, smallest_trade: float) -> list[str]:
-    trades = np.abs(weights - problem.held)[weights != 0]
-    return ["min_position"] * bool(((weights != 0) & (np.abs(weights) < smallest - DUST)).any()) + ["min_trade"] * bool(
-        ((trades > DUST) & (trades < smallest_trade - DUST)).any()
-    )
-
-
-def _rounded_bounds(
-    problem: Problem, exact: np.ndarray, smallest: np.ndarray, smallest_trade: float, rounds_up_from: float
-) -> tuple[np.ndarray, np.ndarray]:
-    """Bounds that fix whether each name is held and whether it is traded, and leave the amounts free."""
-    # Signed by the name's side, so that shorts and longs are one case.
-    side = np.where(exact < 0, -1.0, 1.0)
-    size, held = exact * side, problem.held * side
-    floor, ceiling = np.sort([problem.lowest * side, problem.highest * side], axis=0)
-    lots = size / np.maximum(smallest, DUST)
-    # In a small account most positions are too small. The largest stay, or the book would be empty.
-    order = np.argsort(-lots, kind="stable")
-    is_kept = lots >= rounds_up_from
-    is_kept[order[np.cumsum(smallest[order]) <= size.sum() / 2]] = True
-    is_kept = is_kept & (size > 0) & (ceiling >= smallest) | (floor > 0)
-    floor = np.minimum(np.maximum(floor, smallest), ceiling)
-
-    trade = exact - problem.held
-    is_traded = np.abs(trade) >= rounds_up_from * smallest_trade
-    for direction in (1, -1):
-        is_traded[np.argsort(-direction * trade * is_kept, kind="stable")[:KEPT_TRADES]] = True
-    can_stay, can_add, can_cut = (
-        (floor <= held) & (held <= ceiling),
-        held + smallest_trade <= ceiling,
-        held - smallest_trade >= floor,
-    )
-    wants_more = np.where(can_stay, size > held, held < floor)
-    moves = (is_traded & (size != held)) | ~can_stay
-    adds, cuts = moves & wants_more & can_add, moves & ~wants_more & can_cut
-    stays = can_stay & ~adds & ~cuts
-    # A name that can neither stay nor make a whole trade is closed, if its bounds allow.
-    is_kept &= adds | cuts | stays
-    low = np.where(stays, held, np.where(adds, np.maximum(floor, held + smallest_trade), floor))
-    high = np.where(stays, held, np.where(cuts, np.minimum(ceiling, held - smallest_trade), ceiling))
-    is_closed = ~is_kept & (problem.lowest <= 0) & (problem.highest >= 0)
-    lowest, highest = np.sort([low * side, high * side], axis=0) * ~is_closed
-    return lowest + 0.0, highest + 0.0
+def _round_by_degrees(problem: Problem, pieces: _Pieces, best: Solution, broken: list[str]) -> np.ndarray:
+    """Rounds the clearest cases first, and lets the other names make up for them. It never breaks another limit."""
+    share, is_left = 0.5, np.zeros(len(best.weights), bool)
+    for _ in range(MOST_ROUNDS):
+        distances = pieces.distances(best.weights)
+        gap = distances.min(0)
+        if not (is_due := (gap > DUST) & np.isfinite(gap) & ~is_left).any():
+            break
+        due = np.flatnonzero(is_due)[np.argsort(gap[is_due], kind="stable")]
+        chosen = np.isin(np.arange(len(gap)), due[: int(np.ceil(share * len(due)))])
+        # A single name that cannot go to its nearest range tries the others.
+        for _ in range(3 if chosen.sum() == 1 else 1):
+            tried = solve(confined := pieces.confined(problem, distances, chosen), best.multipliers)
+            if fits := np.isfinite(distances[:, chosen].min()) and set(problem.broken(tried.weights)) <= set(broken):
+                problem, best = confined, tried
+                break
+            distances[distances.argmin(0)[chosen], chosen] = np.inf
+        is_left |= chosen & (chosen.sum() == 1)
+        share = min(share * 1.3, 1) if fits else share / 2
+    return best.weights

@@ -16,7 +16,7 @@ from gbm_pipeline.portfolio.statistics import MONTHS_A_YEAR
 FULL_RISK_RATIO = 1.0
 """The yearly information ratio at which a book uses all of its risk budget. It sets the risk aversion."""
 USUAL_CAP, EQUAL_SHARES = 0.01, 3
-"""Without a setting, a position is at most the largest of 1%, three equal shares of the capital, and two `min_position`s."""
+"""The cap on a position, unless one is set, is the largest of 1%, three equal shares, and twice `min_position`."""
 DOLLARS, BETA, INVESTED = "dollar neutrality", "beta neutrality", "full investment"
 
 
@@ -55,7 +55,10 @@ def month_problem(
 
     usual_cap = min(max(USUAL_CAP, EQUAL_SHARES / is_wanted.sum(), 2 * book.min_position / costs.capital), 0.5) * gate
     cap = np.minimum((book.max_weight or np.inf) * min(gate, 1), book.max_position_volume * volume / costs.capital)
-    cap[~is_wanted[names] | (market.fields["restricted"][row, names] == 1)] = 0
+    largest_trade = book.max_trade_volume * volume / costs.capital
+    # A name that has left the universe is sold as fast as its volume allows.
+    cap = np.where(is_wanted[names], cap, np.clip(np.abs(held) - largest_trade, 0, cap))
+    cap[market.fields["restricted"][row, names] == 1] = 0
     if long_only:
         active = usual_cap if book.max_active is None else book.max_active * gate
         highest = np.minimum(benchmark + active, cap)
@@ -64,7 +67,6 @@ def month_problem(
         highest = np.minimum(cap, np.inf if book.max_weight else usual_cap)
         lowest = -highest * ~unshortable(market, row, names, volume, book)
     # Limits on positions come before the one on trades: a name that must go, goes.
-    largest_trade = book.max_trade_volume * volume / costs.capital
     lowest, highest = (np.clip(held + side * largest_trade, lowest, highest) for side in (-1, 1))
 
     if long_only:
