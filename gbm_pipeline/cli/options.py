@@ -64,20 +64,20 @@ class Flags:
     def over_last_run(self, *from_file: str) -> Settings:
         """For commands that use results: the last run's settings, the file's `from_file` sections, and the flags."""
         from gbm_pipeline.engine.settings import settings_of_results
+        from gbm_pipeline.store.snapshot import Snapshot
 
-        return announced(
-            self.settings() if self.config else settings_of_results(self.values, self.assignments or [], from_file)
-        )
+        if self.config:
+            return announced(self.settings())
+        settings = settings_of_results(self.values, self.assignments or [], from_file)
+        if snapshot := Snapshot.find(settings.data_dir):
+            _mention_edits(snapshot, from_file)
+        return announced(settings)
 
     def active(self) -> Snapshot:
         """The last run's results, after a word on any edits to the settings file since."""
-        from gbm_pipeline.cli.output import say
-        from gbm_pipeline.engine.settings import unrun_edits
         from gbm_pipeline.store.snapshot import Snapshot
 
-        snapshot = Snapshot.open(self.store_root())
-        if edits := unrun_edits(snapshot):
-            say(edits, "yellow", stderr=True)
+        _mention_edits(snapshot := Snapshot.open(self.store_root()))
         return snapshot
 
     def store_root(self) -> Path:
@@ -95,16 +95,25 @@ class Flags:
         """
         from gbm_pipeline.engine.settings import last_settings
         from gbm_pipeline.results import Results
+        from gbm_pipeline.store.snapshot import Snapshot
 
-        is_plain = not any([self.source, self.start, self.end, self.config, self.assignments])
-        if is_plain or (not self.config and last_settings(self.store_root())):
-            snapshot = self.active()
-            if is_plain and set(self.models or []) <= set(snapshot.settings.models):
+        if not any([self.source, self.start, self.end, self.config, self.assignments]):
+            snapshot = Snapshot.open(self.store_root())
+            if set(self.models or []) <= set(snapshot.settings.models):
+                _mention_edits(snapshot)
                 return Results(snapshot.only(self.models) if self.models else snapshot)
         from gbm_pipeline.cli.progress import run_with_progress
 
         settings = self.over_last_run()
         return Results(run_with_progress(settings, activate=last_settings(settings.data_dir) is None).snapshot)
+
+
+def _mention_edits(snapshot: Snapshot, but_for: tuple[str, ...] = ()) -> None:
+    from gbm_pipeline.cli.output import say
+    from gbm_pipeline.engine.settings import unrun_edits
+
+    if edits := unrun_edits(snapshot, but_for):
+        say(edits, "yellow", stderr=True)
 
 
 def changed_settings(settings: Settings) -> list[str]:

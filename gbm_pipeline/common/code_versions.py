@@ -16,6 +16,7 @@ NOT_FOLLOWED = (f"{PACKAGE}.config", f"{PACKAGE}.engine", f"{PACKAGE}.errors")
 DISTRIBUTIONS = {"sklearn": ("scikit-learn",), "xgboost": ("xgboost", "xgboost-cpu")}
 # Parsing a hundred files would take longer than all the rest of `gbm status`.
 IMPORT = re.compile(r"\n *(?:from ([\w.]+) import (\([^)]*\)|.*)|import ([\w.]+.*))")
+COMMENT = re.compile(r"#.*")
 NAME = re.compile(r"(?:^|[(,])\s*([\w.]+)")
 
 
@@ -34,7 +35,7 @@ def imports_of(module: str) -> frozenset[str]:
     """Modules of this package by their full names, and libraries by their top ones."""
     text, file, found = source_of(module), _file(module), set()
     package = module if file and file.name == "__init__.py" else module.rpartition(".")[0]
-    for parent, names, plain in IMPORT.findall("\n" + text):
+    for parent, names, plain in IMPORT.findall("\n" + COMMENT.sub("", text)):
         if not (parent := parent and resolve_name(parent, package)):
             found.update(NAME.findall(plain))
         elif parent.startswith(PACKAGE) and (ROOT / parent.replace(".", "/")).is_dir():

@@ -4,7 +4,6 @@ import json
 from typing import Any, Literal, get_args, get_origin
 
 from pydantic import BaseModel
-from pydantic_core import to_jsonable_python
 
 from gbm_pipeline.config.settings import Settings
 
@@ -39,4 +38,4 @@ def _section(section: type[BaseModel], prefix: str, chosen: dict[str, Any]) -> l
 
 def _toml(value: Any) -> str:
     """JSON and TOML spell numbers, text, lists and the empty table alike."""
-    return json.dumps(to_jsonable_python(value), ensure_ascii=False)
+    return json.dumps(value, ensure_ascii=False, default=str)

@@ -6,10 +6,12 @@ from datetime import UTC, datetime
 from gbm_pipeline.engine.catalog import Catalog
 from gbm_pipeline.engine.features import panel_factors, switched_off
 from gbm_pipeline.engine.needs import Node
+from gbm_pipeline.engine.settings import note_last_run
 from gbm_pipeline.engine.trials import note_trials
 from gbm_pipeline.store.files import digest_of
-from gbm_pipeline.store.record import put_on_record
-from gbm_pipeline.store.snapshot import NO_MODEL, POINTER, SPARE, FactorNote, Snapshot
+from gbm_pipeline.store.record import put_on_record, recorded_months
+from gbm_pipeline.store.snapshot import NO_MODEL, FactorNote, Snapshot
+from gbm_pipeline.store.spares import mend_records
 
 
 def take_snapshot(catalog: Catalog) -> Snapshot:
@@ -54,18 +56,27 @@ def take_snapshot(catalog: Catalog) -> Snapshot:
 
 def publish(catalog: Catalog, partial: bool = False) -> Snapshot:
     """Point readers at the catalog's fresh months. After a `partial` run they keep a result that had more."""
-    snapshot, active = take_snapshot(catalog), Snapshot.read(catalog.store.root, POINTER)
-    if partial and (kept := active or Snapshot.read(snapshot.root, SPARE)) and _loses_results(kept, snapshot):
+    mend_records(catalog.store.root)
+    snapshot, active = take_snapshot(catalog), Snapshot.read(catalog.store.root)
+    if partial and active and _loses_results(active, snapshot):
         return snapshot
+    is_news = note_last_run(catalog.settings, active)
     if active and active.same_as(snapshot):
-        active.save(SPARE)
+        if is_news:  # The project has moved, or an earlier release wrote the snapshot.
+            active.save()
         return active
-    # A book that the source has already passed would go on record back-dated.
-    if snapshot.months("holdings")[-1:] == catalog.span("holdings")[-1:]:
+    if not _is_back_dated(snapshot, catalog):
         put_on_record(snapshot)
     catalog.store.objects.renew(active.objects() - snapshot.objects() if active else ())
     snapshot.save()
     return snapshot
+
+
+def _is_back_dated(snapshot: Snapshot, catalog: Catalog) -> bool:
+    """The run stopped short of the newest book, or the clock is behind both the prices and the record."""
+    newest = snapshot.months("holdings")[-1:]
+    is_behind = catalog.source.profile.read_on is not None and newest < recorded_months(snapshot)[-1:]
+    return is_behind or newest != catalog.span("holdings")[-1:]
 
 
 def _loses_results(active: Snapshot, new: Snapshot) -> bool:

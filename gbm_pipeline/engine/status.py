@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 
 from gbm_pipeline.common import months
 from gbm_pipeline.common.months import Month
@@ -10,9 +11,11 @@ from gbm_pipeline.config import Settings
 from gbm_pipeline.config.stored import differences
 from gbm_pipeline.engine.catalog import Catalog
 from gbm_pipeline.engine.plan import plan, usual_assets
+from gbm_pipeline.engine.settings import LAST_RUN
 from gbm_pipeline.errors import DamagedError
 from gbm_pipeline.store.record import entry_files, read_entry
-from gbm_pipeline.store.snapshot import Snapshot
+from gbm_pipeline.store.snapshot import POINTER, Snapshot
+from gbm_pipeline.store.spares import damaged_records
 
 BUILT = "built"
 
@@ -36,7 +39,16 @@ def asset_statuses(catalog: Catalog) -> list[AssetStatus]:
         for month in planned.months(asset):
             states[_state(catalog, asset, month)].append(month)
         statuses.append(AssetStatus(asset, dict(states)))
+    if harmed := _harmed(catalog):
+        statuses.append(AssetStatus("report", {f"stale: {name} is damaged": catalog.months[-1:] for name in harmed}))
     return statuses
+
+
+def _harmed(catalog: Catalog) -> list[str]:
+    """The store's damaged records, and a snapshot that has gone."""
+    root = catalog.store.root
+    gone = [POINTER] * ((root / LAST_RUN).exists() and not (root / POINTER).exists())
+    return gone + [path.relative_to(root).as_posix() for path in damaged_records(root)]
 
 
 def _state(catalog: Catalog, asset: str, month: Month) -> str:
@@ -64,11 +76,22 @@ def notes(catalog: Catalog, active: Snapshot | None) -> Iterator[str]:
         (_, failed), *later = failures.items()
         more = f" Later months that failed: {months.describe([month for month, _ in later])}." * bool(later)
         yield f"At the last attempt, {next(iter(failed.values()))}.{more}"
-    for path in entry_files(catalog.store.root):
+    yield from _lost_books(catalog)
+
+
+def _lost_books(catalog: Catalog) -> Iterator[str]:
+    root, survey = catalog.store.root, cache(catalog.store.objects.survey)
+    for path in entry_files(root):
         try:
-            read_entry(catalog.store.root, path)
+            pinned = read_entry(root, path).objects()
         except DamagedError as error:
             yield f"{error}."
+            continue
+        for name in sorted(name for name in pinned if not survey(name.split("/")[1]).get(name)):
+            yield (
+                f"{name}, of the book published for {path.parent.name}, is damaged or gone. "
+                "Only a backup, or a run with that book's settings and data, brings it back."
+            )
 
 
 def held_back(settings: Settings, source_last: Month) -> list[str]:

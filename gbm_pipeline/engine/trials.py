@@ -6,50 +6,49 @@ from pathlib import Path
 from gbm_pipeline.config import Settings
 from gbm_pipeline.config.base import Values
 from gbm_pipeline.config.loading import NAMED_SOURCES
-from gbm_pipeline.config.stored import chosen, stored_settings
+from gbm_pipeline.config.stored import stored_settings, stored_values
 from gbm_pipeline.engine.catalog import Catalog
 from gbm_pipeline.engine.features import custom_columns
 from gbm_pipeline.engine.needs import Node
 from gbm_pipeline.engine.preflight import earliest_score
 from gbm_pipeline.store import parquet
-from gbm_pipeline.store.files import digest, digest_of, read_record, write_record
+from gbm_pipeline.store.files import digest, digest_of, is_intact, read_record
 from gbm_pipeline.store.record import trials_folder
+from gbm_pipeline.store.spares import SUFFIX, write_with_spare
 
 
 @dataclass(frozen=True)
 class Trial:
     model: str
     settings: Values
-    named_by_value: bool = False
-    """False in store format 1, whose names changed whenever a setting was added."""
+    inputs: str | None = None
+    """A digest of the data and of the user's own features. Store format 1 has none."""
 
 
 def note_trials(catalog: Catalog) -> int:
     """Note each model and configuration that has scores, and count all that this data directory has seen."""
     settings, folder = catalog.settings, trials_folder(catalog.store.root, catalog.source.profile.synthetic)
-    scored = [model for model in settings.models if catalog.fresh(Node("oos_predictions", model))]
-    # A table gains rows every month, which is no new idea; its columns and a function's code are.
-    code = [digest(Path(name.rpartition(":")[0]).read_bytes()) for name in settings.features.functions]
-    name = scored and digest_of([_data(catalog), _choices(settings, catalog), custom_columns(catalog.setup()), code])
+    if scored := [model for model in settings.models if catalog.fresh(Node("oos_predictions", model))]:
+        # A table gains rows every month, which is no new idea; its columns and a function's code are.
+        code = [digest(Path(name.rpartition(":")[0]).read_bytes()) for name in settings.features.functions]
+        inputs = digest_of([_data(catalog), custom_columns(catalog.setup()), code])
     for model in scored:
-        if not (path := folder / f"{model}-{name}.json").exists():
-            earlier = next((old for old in folder.glob(f"{model}-*.json") if _is_earlier_record(old, catalog)), None)
-            if earlier:
-                earlier.rename(path)
-            write_record(path, Trial(model, settings.model_dump(mode="json"), named_by_value=True))
+        path = folder / f"{model}-{digest_of([inputs, _choices(settings, catalog)])}.json"
+        if not is_intact(path):
+            # A release that adds or removes a setting gives the same try another name.
+            if earlier := next((old for old in folder.glob(f"{model}-*.json") if _is_same(old, inputs, catalog)), None):
+                earlier.with_suffix(SUFFIX).unlink(missing_ok=True)
+                earlier.replace(path)
+            write_with_spare(path, Trial(model, stored_values(settings, catalog.store.root), inputs))
     return len(list(folder.glob("*.json")))
 
 
-def _is_earlier_record(path: Path, catalog: Catalog) -> bool:
-    """The same try, as store format 1 named it."""
-    if (trial := read_record(path, Trial)) is None or trial.named_by_value:
+def _is_same(path: Path, inputs: str, catalog: Catalog) -> bool:
+    if (trial := read_record(path, Trial)) is None or trial.inputs not in (None, inputs):
         return False
     then, now = stored_settings(trial.settings, catalog.store.root), catalog.settings
-    return (Path(then.source).name, then.demo, _choices(then, catalog)) == (
-        Path(now.source).name,
-        now.demo,
-        _choices(now, catalog),
-    )
+    has_same_data = trial.inputs or (Path(then.source).name, then.demo) == (Path(now.source).name, now.demo)
+    return bool(has_same_data) and _choices(then, catalog) == _choices(now, catalog)
 
 
 def _data(catalog: Catalog) -> object:
@@ -69,4 +68,5 @@ def _choices(settings: Settings, catalog: Catalog) -> object:
         [name.rpartition(":")[2] for name in features.functions],
     ]
     first = max(settings.inception or "", earliest_score(catalog))
-    return chosen([first, settings.universe, features.sets, settings.model, book, settings.costs, own])
+    sections = settings.universe, settings.model, book, settings.costs
+    return [first, features.sets, own, [section.model_dump(mode="json") for section in sections]]

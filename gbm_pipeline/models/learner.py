@@ -1,5 +1,6 @@
 """What every learner does."""
 
+import threading
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -7,8 +8,12 @@ from typing import ClassVar
 
 import numpy as np
 
-from gbm_pipeline.models.data import TrainingSet
+from gbm_pipeline.models.data import NEUTRAL, TrainingSet
 from gbm_pipeline.models.recipes import Recipe
+
+ORDERINGS = 2
+"""Of the features, each taken forwards and backwards, over which the default SHAP values are averaged."""
+_GLOBAL_RANDOM_STATE = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -27,8 +32,8 @@ class Learner(ABC):
 
     suffix: ClassVar[str] = ".json"
 
-    @abstractmethod
-    def __init__(self, saved: bytes, device: str = "cpu") -> None: ...
+    def __init__(self, saved: bytes, device: str = "cpu") -> None:
+        self.saved = saved
 
     @classmethod
     @abstractmethod
@@ -38,6 +43,22 @@ class Learner(ABC):
     @abstractmethod
     def predict(self, values: np.ndarray) -> np.ndarray: ...
 
-    @abstractmethod
     def explain(self, values: np.ndarray) -> np.ndarray:
-        """Rows by (features + 1): SHAP values, then the base value. Each row adds up to its score."""
+        """Rows by (features + 1): SHAP values, then the base value. Each row adds up to its score.
+
+        By default they are sampled by the shap package, against a stock whose features are all neutral.
+        """
+        import shap  # It takes seconds to import, and the built-in learners have faster ways.
+
+        features = values.shape[1]
+        result = np.empty((len(values), features + 1))
+        # shap draws from numpy's global state. Seeding each row keeps it independent of other rows and threads.
+        with _GLOBAL_RANDOM_STATE:
+            state = np.random.get_state()
+            explainer = shap.PermutationExplainer(self.predict, np.full((1, features), NEUTRAL, values.dtype))
+            for row in range(len(values)):
+                np.random.seed(0)
+                found = explainer(values[row : row + 1], max_evals=ORDERINGS * (2 * features + 1), silent=True)
+                result[row] = [*found.values[0], found.base_values[0]]
+            np.random.set_state(state)
+        return result

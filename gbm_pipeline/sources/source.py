@@ -9,7 +9,6 @@ from gbm_pipeline.common import months
 from gbm_pipeline.common.code_versions import code_version
 from gbm_pipeline.common.months import Month
 from gbm_pipeline.config import Settings
-from gbm_pipeline.config.stored import chosen
 from gbm_pipeline.errors import GbmError
 from gbm_pipeline.sources.parts import PARTS, find_part, passed_over
 from gbm_pipeline.store.files import digest_of, read_record, write_record
@@ -77,8 +76,11 @@ class Source:
     def kept_profile(self) -> Profile | None:
         """What an earlier command found, unless the files have changed since. Reads none of them."""
         basis, kept = self._profile_basis, read_record(self._profile_file, KeptProfile)
-        is_current = kept and kept.of == basis and kept.profile.read_on in (None, str(months.today()))
-        return kept.profile if kept and is_current else None
+        if kept is None or kept.of != basis:
+            return None
+        # Under a wrong clock, prices were left out that count now, or counted that do not yet.
+        today, newest = str(months.today()), max((day for day, _ in kept.profile.quotes.values()), default="")
+        return kept.profile if kept.profile.read_on in (None, today) and newest <= today else None
 
     @property
     def last_month(self) -> Month:
@@ -96,4 +98,4 @@ class Source:
     def _profile_basis(self) -> str:
         parts = self.signature(*PARTS)
         others = passed_over(self.path) if self.settings.source not in ("demo", "live") else []
-        return digest_of([parts, others, chosen(self.settings.data), code_version(READERS)])
+        return digest_of([parts, others, self.settings.data.model_dump(), code_version(READERS)])

@@ -4,10 +4,9 @@ import errno
 import hashlib
 import json
 import os
-import re
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -17,7 +16,6 @@ from gbm_pipeline.errors import GbmError
 
 FORMAT_VERSION = 2
 """Version 2 added the checksum. Records of version 1 are read as they are."""
-CHECKSUM = re.compile(rb', "checksum": "([0-9a-f]{24})"}$')
 CHECKSUM_BYTES = 41
 Record = TypeVar("Record")
 TEMPORARY_SUFFIX = ".tmp"
@@ -51,25 +49,46 @@ def write_atomically(path: Path, content: bytes | memoryview, durable: bool = Tr
 def write_record(path: Path, record: object, durable: bool = True) -> None:
     """`record` is a dataclass, which may hold others."""
     content = json.dumps({"format": FORMAT_VERSION, **vars(record)}, default=vars).encode()[:-1]
-    write_atomically(path, content + f', "checksum": "{digest(content)}"}}'.encode(), durable)
+    write_atomically(path, content + _checksum(content), durable)
 
 
 def read_record(path: Path | str, shape: type[Record]) -> Record | None:
     """None where the record is absent or damaged. Its maker then writes it again, or says that it cannot."""
     try:
-        with open(path, "rb") as file:  # noqa: PTH123 - pathlib would double the time of reading every manifest.
+        with open(path, "rb", buffering=0) as file:  # noqa: PTH123 - pathlib would double the time of every manifest.
             content = file.read()
-        stated = CHECKSUM.match(content[-CHECKSUM_BYTES:])
-        if stated and stated[1].decode() != digest(content[:-CHECKSUM_BYTES]):
+        fields = _parse(content)
+        if ((found := fields["format"]) == FORMAT_VERSION or "checksum" in fields) and not _matches_checksum(content):
             return None
-        fields = json.loads(content)
-        if (found := fields["format"]) > FORMAT_VERSION:
+        if found > FORMAT_VERSION:
             raise GbmError(
                 f"{path} has store format {found} and this version reads {FORMAT_VERSION}; upgrade gbm_pipeline"
             )
-        return msgspec.convert(fields, shape) if stated or found == 1 else None
+        return msgspec.convert(fields, shape)
     except (FileNotFoundError, NotADirectoryError, ValueError, LookupError, TypeError, msgspec.ValidationError):
         return None
+
+
+def is_intact(path: Path) -> bool:
+    """Whether a record is what was written. Of format 1, only whether it can be parsed."""
+    with suppress(FileNotFoundError):
+        return _matches_checksum(path.read_bytes()) or read_record(path, dict) is not None
+    return False
+
+
+def _matches_checksum(content: bytes) -> bool:
+    return content[-CHECKSUM_BYTES:] == _checksum(content[:-CHECKSUM_BYTES])
+
+
+def _checksum(content: bytes) -> bytes:
+    return f', "checksum": "{digest(content)}"}}'.encode()
+
+
+def _parse(content: bytes) -> Any:
+    try:
+        return msgspec.json.decode(content)
+    except msgspec.DecodeError:  # Only the slower parser reads NaN.
+        return json.loads(content)
 
 
 @contextmanager

@@ -58,7 +58,7 @@ def entry_files(root: Path) -> list[Path]:
 
 
 def read_entry(root: Path, path: Path) -> Snapshot:
-    entry = Snapshot.read(root, path.relative_to(root).as_posix())
+    entry = Snapshot.find(root, path.relative_to(root).as_posix())
     if entry is None or not path.stem.endswith(digest_of(entry.tables)):
         raise DamagedError(f"{path} is damaged, so that published book is unknown; restore it from a backup")
     return entry

@@ -3,7 +3,7 @@
 Readers open it once and use only the immutable files it lists, so they never see a run half done.
 """
 
-import logging
+from contextlib import suppress
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Self
@@ -11,15 +11,14 @@ from typing import Self
 from gbm_pipeline.common.months import Month
 from gbm_pipeline.config import Settings
 from gbm_pipeline.config.base import Values
-from gbm_pipeline.config.stored import differences, stored_settings
+from gbm_pipeline.config.stored import differences, readable_settings, stored_values
 from gbm_pipeline.errors import DamagedError, NotFoundError
-from gbm_pipeline.store.files import digest_of, read_record, write_record
+from gbm_pipeline.store.files import digest_of
 from gbm_pipeline.store.manifests import Metadata
 from gbm_pipeline.store.profile import Profile
+from gbm_pipeline.store.spares import read_or_spare, write_with_spare
 
 POINTER = "active.json"
-SPARE = "active.spare.json"
-"""A copy, since nothing else knows the settings and the hidden hold-out. Every run that publishes touches it."""
 NO_MODEL = ""
 
 
@@ -53,26 +52,30 @@ class _Saved(Contents):
 class Snapshot(Contents):
     root: Path
     settings: Settings
+    retired: tuple[str, ...] = ()
+    """The names of the stored settings that this version has no place for."""
 
     @classmethod
-    def read(cls, root: Path, name: str) -> Self | None:
-        """None if that file is absent or damaged."""
-        if (saved := read_record(root / name, _Saved)) is None:
+    def find(cls, root: Path, name: str = POINTER) -> Self | None:
+        """The active results, or the entry `name`, if there are any."""
+        try:
+            saved = read_or_spare(root / name, _Saved)
+        except DamagedError:
+            if name != POINTER:
+                raise
+            raise DamagedError(f"{root / POINTER} is damaged; `gbm run` publishes the results again") from None
+        if saved is None:
             return None
         contents = {field.name: getattr(saved, field.name) for field in fields(Contents)}
-        return cls(**contents, root=root, settings=stored_settings(saved.settings, root))
+        settings, retired = readable_settings(saved.settings, root)
+        return cls(**contents, root=root, settings=settings, retired=retired)
 
     @classmethod
-    def find(cls, root: Path) -> Self | None:
-        """The active results, if there have been any."""
-        if (found := cls.read(root, POINTER)) or not (root / POINTER).exists():
-            return found
-        if spare := cls.read(root, SPARE):
-            logging.getLogger(__name__).warning(
-                f"{root / POINTER} is damaged, so its spare is used; `gbm run` mends it."
-            )
-            return spare
-        raise DamagedError(f"{root / POINTER} is damaged; `gbm run` publishes the results again")
+    def read(cls, root: Path, name: str = POINTER) -> Self | None:
+        """For writers: like `find`, but None if it is damaged beyond repair."""
+        with suppress(DamagedError):
+            return cls.find(root, name)
+        return None
 
     @classmethod
     def open(cls, root: Path) -> Self:
@@ -80,12 +83,9 @@ class Snapshot(Contents):
             return snapshot
         raise NotFoundError(f"{root} holds no results yet; make some with `gbm run --source demo --data-dir {root}`")
 
-    def save(self, *names: str) -> None:
-        """Under `names`, or as the active results."""
+    def save(self, name: str = POINTER) -> None:
         contents = {field.name: getattr(self, field.name) for field in fields(Contents)}
-        values = self.settings.model_dump(mode="json") | {"data_dir": str(self.root.resolve())}
-        for name in names or (SPARE, POINTER):
-            write_record(self.root / name, _Saved(**contents, settings=values))
+        write_with_spare(self.root / name, _Saved(**contents, settings=stored_values(self.settings, self.root)))
 
     def same_as(self, other: Self) -> bool:
         """Equal in all but the time of publication."""
@@ -96,6 +96,7 @@ class Snapshot(Contents):
                 each.columns,
                 each.tables,
                 each.trials,
+                each.retired,
                 digest_of(each.metadata),
                 each.settings.live.model_dump(),
             )

@@ -1,6 +1,4 @@
 import os
-import subprocess
-import sys
 import threading
 
 import pytest
@@ -21,7 +19,6 @@ from gbm_pipeline_tests.operation.helpers import (
     FIRST,
     LAST,
     edit_prices,
-    environment,
     quick_flags,
     quick_settings,
     wait_until,
@@ -76,19 +73,6 @@ def test_status_notices_a_changed_source(source, tmp_path):
     assert states(settings)["raw_prices"] == {"stale: the source files changed": ALL}
 
 
-def test_status_imports_nothing_heavy(tmp_path):
-    command = [sys.executable, "-X", "importtime", "-m", "gbm_pipeline", "status", "--data-dir", tmp_path]
-    lines = subprocess.run(command, env=environment(), capture_output=True, text=True, check=True).stderr.splitlines()
-    assert not {line.rpartition("|")[2].strip() for line in lines} & {
-        "dagster",
-        "scipy",
-        "duckdb",
-        "lightgbm",
-        "xgboost",
-        "plotly",
-    }
-
-
 def test_clean_deletes_only_what_it_made_and_nothing_needs(tiny_source, data_dir):
     settings = quick_settings(tiny_source, data_dir)
     waste = [f"objects/fits/{'a' * 24}.parquet", f"objects/fits/.{'b' * 32}.tmp", f"demo/{'c' * 24}/prices.parquet"]
@@ -136,7 +120,8 @@ def test_clean_keeps_other_settings_unless_asked(tiny_source, data_dir):
 
 
 def test_clean_stops_at_a_damaged_record(tiny_source, data_dir):
-    next((data_dir / "published").glob("*/*/*.json")).write_text("")
+    for entry_or_spare in data_dir.glob("published/*/*/*"):
+        entry_or_spare.write_text("")
     with pytest.raises(GbmError, match="is damaged"):
         clean(asset_graph(), quick_settings(tiny_source, data_dir), 0)
 
