@@ -23,7 +23,7 @@ def stored_settings(values: Values, data_dir: Path) -> Settings:
 
 def readable_settings(values: Values, data_dir: Path) -> tuple[Settings, tuple[str, ...]]:
     """The stored settings, and the names of those that were left out because this version refuses them."""
-    values, retired = _followed(values, data_dir) | {"data_dir": data_dir}, []
+    values, retired = _followed(values, data_dir) | {"data_dir": data_dir}, list[str]()
     while True:
         try:
             return Settings.model_validate(values), tuple(retired)
@@ -32,7 +32,7 @@ def readable_settings(values: Values, data_dir: Path) -> tuple[Settings, tuple[s
             # A table of a list that lacks a key goes as a whole.
             if not (place := problem["loc"][: -1 if problem["type"] == "missing" else None]):
                 return validate(values), tuple(retired)  # It puts the error in words.
-            del reduce(getitem, place[:-1], values)[place[-1]]  # type: ignore[arg-type, index]
+            del reduce(getitem, place[:-1], values)[place[-1]]  # type: ignore[arg-type]
             retired.append(".".join(map(str, place)))
 
 

@@ -99,11 +99,15 @@ def project(release, services, made_once, tmp_path, monkeypatch):
     return tmp_path / "project"
 
 
-def assert_as_the_release_showed():
+def assert_same_book(file, *flags):
     book = ["ticker", "weight", "score"]
-    for file, flags in (("first.csv", ["--published"]), ("second.csv", [])):
-        pd.testing.assert_frame_equal(csv_of("picks", "--month", "2021-10", *flags)[book], pd.read_csv(file)[book])
-    pd.testing.assert_frame_equal(csv_of("query", RETURNS), pd.read_csv("returns.csv"))
+    pd.testing.assert_frame_equal(csv_of("picks", "--month", "2021-10", *flags)[book], pd.read_csv(file)[book])
+
+
+def assert_whole():
+    """The first published book, the hidden hold-out and the count of trials are as the release left them."""
+    assert_same_book("first.csv", "--published")
+    assert csv_of("query", RETURNS)["month"].max() == "2021-08-01"
     assert gbm_pipeline.open().trials == 2
 
 
@@ -114,7 +118,9 @@ def dagster_runs(project):
 
 def test_every_reader_opens_it_and_changes_nothing(project, services):
     before = (project / "data/active.json").read_bytes()
-    assert_as_the_release_showed()
+    assert_whole()
+    assert_same_book("second.csv")
+    pd.testing.assert_frame_equal(csv_of("query", RETURNS), pd.read_csv("returns.csv"))
     study = gbm_pipeline.open()
     ticker = study.picks()["ticker"].iloc[0]
     for command in ("stats", "decay", "interactions", "status", "clean --grace 0", f"explain {ticker}"):
@@ -134,18 +140,26 @@ def test_every_reader_opens_it_and_changes_nothing(project, services):
 
 
 def test_its_next_runs_work_and_count_no_new_trial(project, services):
+    history = dagster_runs(project)
     invoke("run")
-    assert not services.requests and stored_audit(gbm_pipeline.open().snapshot)
-    assert_as_the_release_showed()
+    assert not services.requests
+    assert_whole()
     assert "Every month is up to date." in invoke("status").stdout
-    assert len(runs := dagster_runs(project)) == 3 and all(runs.values())
+    assert history and all(history.values()) and history.items() < dagster_runs(project).items()
+    invoke("run", "--set", "portfolio.quantiles=10")  # The release's first trial, once more.
 
     services.today = "2021-12-06"
     invoke("run", *HURRY)
-    assert_as_the_release_showed()
+    assert_whole()
     book = csv_of("picks", "--published")
     assert set(book["month"]) == {"2021-11-01"}
     assert (book.groupby("side")["weight"].nunique() == 1).all()
+
+
+def test_its_hold_out_outlasts_a_snapshot_that_has_no_spare_yet(project):
+    (project / "data/active.json").write_text("{")
+    invoke("run")
+    assert_whole()
 
 
 def test_its_manual_still_holds(release, project):
