@@ -16,6 +16,7 @@ from gbm_pipeline.engine.market import BaselineScores, MarketSoFar
 from gbm_pipeline.engine.needs import Derived, MadeBefore, Setting, SinceInception, Wanted, known_of_source
 from gbm_pipeline.engine.stored_months import Months, Partition
 from gbm_pipeline.portfolio.books import Books, replay
+from gbm_pipeline.portfolio.conflicts import advice
 from gbm_pipeline.portfolio.gates import blind_gates
 from gbm_pipeline.portfolio.market import Market
 from gbm_pipeline.portfolio.record import Forecast
@@ -47,7 +48,7 @@ def _rows(market: Market, weights: np.ndarray) -> pd.DataFrame:
 def within_limits(found: Metadata, settings: Settings) -> Measurement:
     """The book meets all its limits at once."""
     broken = found.get("limits_broken")
-    words = f"the limits conflict, and these gave way: {broken}" if broken else "every limit holds"
+    words = f"The limits conflict. {advice(broken)}" if broken else "every limit holds"
     return Measurement(not broken, bool(broken), 0, words)
 
 

@@ -10,9 +10,10 @@ import pandas as pd
 from gbm_pipeline.common.sessions import Calendar
 from gbm_pipeline.engine.asset import TICKER, flags, floats, monthly_asset
 from gbm_pipeline.engine.features import custom_signature
-from gbm_pipeline.engine.needs import Derived, History, Setup, Wanted
+from gbm_pipeline.engine.needs import Derived, FromSource, History, Setup, Wanted, known_of_source
 from gbm_pipeline.engine.stored_months import Months, Partition
 from gbm_pipeline.sources.mandate import in_force, read_benchmark, read_ticker_list
+from gbm_pipeline.sources.reference import under_price_tickers
 
 MANDATE = (
     TICKER
@@ -53,25 +54,31 @@ def mandate(
     wanted: Wanted,
     told: Annotated[Told, TOLD],
     returns: Annotated[Months | None, History("monthly_returns", when=lambda setup: _given(setup)[0])],
+    aliases: Annotated[pd.DataFrame | None, FromSource("aliases")],
+    known: Annotated[list[str], known_of_source(lambda source: sorted(source.profile.quotes))],
     calendar: Calendar,
 ) -> Iterator[Partition]:
     """One row per ticker that is in the benchmark, restricted or not to be shorted at the month's close."""
     earned = returns.read(["month", "ticker", "total_return"]) if returns else pd.DataFrame()
+    dated = None if told.benchmark is None else under_price_tickers(told.benchmark, aliases)
     for month, close in zip(wanted, calendar.month_ends(wanted[0], wanted[-1]), strict=True):
         restricted, no_short = in_force(told.restricted, close), in_force(told.no_short, close)
-        weights = pd.Series() if told.benchmark is None else _benchmark(told.benchmark, earned, month, close)
+        weights = pd.Series() if dated is None else _benchmark(dated, earned, month, close)
         if not (tickers := sorted({*weights.index, *restricted, *no_short})):
             yield Partition(month)
             continue
         rows = {"ticker": tickers, "benchmark_weight": weights.reindex(tickers).to_numpy(float)}
-        yield Partition(
-            month, rows | {"restricted": np.isin(tickers, restricted), "no_short": np.isin(tickers, no_short)}
-        )
+        rows |= {"restricted": np.isin(tickers, restricted), "no_short": np.isin(tickers, no_short)}
+        found = {
+            "unknown_tickers": sorted({*restricted, *no_short}.difference(known)) if known else [],
+            "benchmark_unpriced": round(float(weights[~weights.index.isin(known)].sum()), 3) if known else 0,
+        }
+        yield Partition(month, rows, found)
 
 
 def _benchmark(dated: pd.DataFrame, earned: pd.DataFrame, month: str, close: np.datetime64) -> pd.Series:
     day = dated["date"][dated["date"] <= close].max()
-    weights = dated[dated["date"] == day].set_index("ticker")["weight"]
+    weights = dated[dated["date"] == day].groupby("ticker")["weight"].sum()
     since = earned[(earned["month"] > day) & (earned["month"] <= month)]
     weights *= (1 + since["total_return"]).groupby(since["ticker"]).prod().reindex(weights.index, fill_value=1)
     return weights / weights.sum()

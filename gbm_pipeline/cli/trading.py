@@ -70,9 +70,8 @@ def picks(
 ) -> None:
     """Show the newest month's target weights, the trades that reach them, and each name's reasons."""
     from gbm_pipeline.cli.output import say, write_csv
-    from gbm_pipeline.errors import some
     from gbm_pipeline.results import cautions, orders
-    from gbm_pipeline.results.picks import picks as book
+    from gbm_pipeline.results.ticket import ticket
     from gbm_pipeline.sources.vendors.holdings import Holdings, read_holdings
 
     if capital is not None and not 0 < capital <= MOST_CAPITAL:
@@ -80,25 +79,20 @@ def picks(
     results, chosen = _open(flags, month, published)
     listed = results.snapshot.source.quotes
     held = read_holdings(holdings, results.settings.data, listed) if holdings else Holdings()
-    targets, prices = book(results, month=chosen), orders.share_prices(results, chosen)
+    prices = orders.share_prices(results, chosen)
     worth = None if capital else orders.net_worth(held, prices)
     basis = "" if capital else " (the account's net worth)" if worth else " (costs.capital)"
     capital = capital or worth or results.settings.costs.capital
-    table = orders.trades(targets, held.shares, prices, capital)
+    made = ticket(results, chosen, held.shares if holdings else None, prices, capital)
+    table = made.trades
 
-    warnings = [*cautions.about_book(results, None, chosen), *held.notes]
+    warnings = [*made.warnings, *held.notes]
     if not month and not published and (behind := cautions.outdated(results)):
         warnings.append(behind)
     if holdings and basis == " (costs.capital)":
         warnings.append(f"{holdings.name} has no cash row, so its worth is unknown; add one, or give --capital.")
-    if strangers := [ticker for ticker in held.shares.index if ticker not in listed]:
-        warnings.append(f"Not in the source, and shown as exits; check them: {some(strangers, None)}.")
-    if targets.empty:
-        warnings.append(f"The book for {chosen} holds nothing: a gate is shut, or too few names can be made neutral.")
-    doubts = prices["doubt"].reindex(targets["ticker"]).dropna()
-    warnings += [f"No order is sized for {ticker}: {why}." for ticker, why in doubts.items()]
-    if table["target_shares"].isna().sum() > len(doubts):
-        warnings.append("Shares are left blank where the as-traded price is unknown.")
+    for line in made.opening:
+        say(line, stderr=csv)
     for warning in warnings:
         say(warning, "yellow", stderr=True)
     say(cautions.timing(chosen), "yellow" if cautions.months_old(chosen) else None, stderr=csv)
@@ -109,6 +103,8 @@ def picks(
         write_csv(list(table), ([int(c) if isinstance(c, float) and c.is_integer() else c for c in r] for r in rows))
     else:
         _show_trades(table, title)
+    for ticker, why in made.passed_over.items():
+        say(f"{ticker} ranks near the top but is not long: {why}.", stderr=csv)
 
 
 def _show_trades(table: pd.DataFrame, title: str) -> None:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gbm_pipeline.config.portfolio import Costs, Portfolio
+from gbm_pipeline.portfolio.conflicts import BETA, DOLLARS, INVESTED
 from gbm_pipeline.portfolio.gates import exposure
 from gbm_pipeline.portfolio.ledger import BASIS_POINT, impact_scale
 from gbm_pipeline.portfolio.lots import solve_in_lots
@@ -17,7 +18,6 @@ FULL_RISK_RATIO = 1.0
 """The yearly information ratio at which a book uses all of its risk budget. It sets the risk aversion."""
 USUAL_CAP, EQUAL_SHARES = 0.01, 3
 """The cap on a position, unless one is set, is the largest of 1%, three equal shares, and twice `min_position`."""
-DOLLARS, BETA, INVESTED = "dollar neutrality", "beta neutrality", "full investment"
 
 
 class Optimised(NamedTuple):

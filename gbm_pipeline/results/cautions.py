@@ -2,11 +2,17 @@
 
 from contextlib import suppress
 
+import numpy as np
+
 from gbm_pipeline.common import months
 from gbm_pipeline.common.months import Month
-from gbm_pipeline.errors import GbmError
+from gbm_pipeline.errors import GbmError, some
+from gbm_pipeline.portfolio.conflicts import advice
 from gbm_pipeline.portfolio.verdict import voided
+from gbm_pipeline.results.limits import unknown_names
+from gbm_pipeline.results.picks import book_table, target_book
 from gbm_pipeline.results.results import Results
+from gbm_pipeline.sources.mandate import in_force, read_ticker_list
 from gbm_pipeline.sources.opening import open_source
 
 SMALLEST_SCORE_GAP = 1e-9
@@ -40,7 +46,26 @@ def about_book(results: Results, model: str | None, month: Month) -> list[str]:
         lines.append(
             f"{blind} had no current value at the close of {month}, so its gate does not apply. Update the series."
         )
-    return lines
+    return lines + unknown_names(results.snapshot, month) + _newly_listed(results, model, month)
+
+
+def listed_when_traded(results: Results, month: Month, setting: str) -> list[str]:
+    """The names on `restricted` or `no_short` at any time in the month after the book's, as the file now has them."""
+    days = np.datetime64(months.shift(month, 1), "D"), np.datetime64(months.shift(month, 2), "D") - 1
+    given = getattr(results.settings.portfolio, setting)
+    with suppress(GbmError):  # The file may be gone.
+        return in_force(read_ticker_list(given, results.settings.data), *days) if given else []
+    return []
+
+
+def _newly_listed(results: Results, model: str | None, month: Month) -> list[str]:
+    weights = target_book(results, results.model(model), month)["weight"]
+    return [
+        f"The target holds {some(barred, None)}, put on portfolio.{setting} after the book's close or the last run. "
+        "`gbm picks --holdings` keeps an optimised book to the list."
+        for setting, held in (("restricted", weights.index), ("no_short", weights.index[weights < 0]))
+        if (barred := list(held.intersection(listed_when_traded(results, month, setting))))
+    ]
 
 
 def outdated(results: Results) -> str | None:
@@ -57,3 +82,11 @@ def outdated(results: Results) -> str | None:
         return None
     command = "gbm run --set end=none" if settings.end else "gbm run"
     return f"The newest book is {newest}'s, but the source reaches {reach}; `{command}` makes that month's."
+
+
+def conflicts(results: Results, model: str | None, month: Month, broken: str | None = None) -> list[str]:
+    """About the limits that gave way in the stored book, or about those in `broken`."""
+    if broken is None:
+        table = book_table(results, results.model(model), month)
+        broken = results.book_notes(model, table).get(month, {}).get("limits_broken")
+    return [f"This book's limits conflict. {advice(broken)}"] if broken else []

@@ -10,9 +10,11 @@ from gbm_pipeline.common.months import Month
 from gbm_pipeline.common.months import number as month_number
 from gbm_pipeline.config import Settings
 from gbm_pipeline.errors import some
+from gbm_pipeline.portfolio.conflicts import advice
 from gbm_pipeline.portfolio.survivorship import UniverseRecord
 from gbm_pipeline.store.snapshot import Snapshot
 
+WHY_EMPTY = "a gate was shut, no trade was worth its cost, or too few names could be neutral"
 SYNTHETIC = "Synthetic data: these results say nothing about real markets."
 FULL_COVERAGE = 0.9
 JUMPS_SHOWN = 30
@@ -87,12 +89,28 @@ def data_limits(
     if f"macro:{settings.evaluation.risk_free}" not in provides and settings.portfolio.side == "long_only":
         limits.append("The source has no risk-free rate, so Sharpe and Sortino ratios take cash to earn nothing.")
     if empty := counts(snapshot, "holdings", "gross_exposure", months, otherwise=1).count(0):
-        limits.append(f"The book held nothing in {empty} months: a gate was shut, or too few names could be neutral.")
+        limits.append(f"The book held nothing in {empty} months: {WHY_EMPTY}.")
+    if broken := [names for names in counts(snapshot, "holdings", "limits_broken", months) if names]:
+        every = ", ".join(dict.fromkeys(", ".join(broken).split(", ")))
+        limits.append(f"The book's limits conflict in {len(broken)} of {len(months)} months. {advice(every)}")
+    limits += unknown_names(snapshot, months[-1])
     if blind := [series for series in counts(snapshot, "holdings", "gates_without_data", months) if series]:
         limits.append(f"In {len(blind)} months a gate did not apply, as {blind[-1]} had no current value.")
     if settings.evaluation.holdout and not settings.evaluation.reveal:
         limits.append(f"Results from {settings.evaluation.holdout} on are held out; evaluation.reveal shows them.")
     return limits
+
+
+def unknown_names(snapshot: Snapshot, month: Month) -> list[str]:
+    """A misspelt ticker in the mandate would restrict nothing, or drop out of the benchmark."""
+    found, lines = snapshot.metadata.get("mandate", {}).get(month, {}), []
+    if listed := found.get("unknown_tickers"):
+        lines.append(f"Restricted or not to be shorted, but not in the source; check the spelling: {some(listed)}.")
+    if share := found.get("benchmark_unpriced"):
+        lines.append(
+            f"{share:.1%} of the benchmark in {month} is not in the source; the rest is scaled up to stand for it."
+        )
+    return lines
 
 
 def _jump_lines(jumps: list[Jump]) -> list[str]:

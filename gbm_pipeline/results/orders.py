@@ -9,6 +9,7 @@ from gbm_pipeline.results.picks import by_ticker
 from gbm_pipeline.results.results import Results
 from gbm_pipeline.sources.vendors.holdings import Holdings
 
+KEPT_WITHIN = 1e-6
 STALE_QUOTE = pd.Timedelta(days=7)
 
 
@@ -42,6 +43,11 @@ def net_worth(held: Holdings, prices: pd.DataFrame) -> float | None:
     return float(worth)
 
 
+def as_weights(held: pd.Series, prices: pd.DataFrame, capital: float) -> pd.Series:
+    """Shares of capital; NaN for a name without a checked price."""
+    return held * prices["price"].reindex(held.index) / capital
+
+
 def trades(book: pd.DataFrame, held: pd.Series, prices: pd.DataFrame, capital: float) -> pd.DataFrame:
     """`picks` with price, price_date, current_shares, target_shares and trade_shares, plus a row for each exit."""
     exits = held.index.difference(book["ticker"])
@@ -50,4 +56,6 @@ def trades(book: pd.DataFrame, held: pd.Series, prices: pd.DataFrame, capital: f
     table = table.join(prices.drop(columns="doubt"), on="ticker")
     target = (table["weight"] * capital / table["price"]).round().where(table["weight"] != 0, 0) + 0.0
     current = table["ticker"].map(held).astype(float).fillna(0)
+    # A position that is kept as it is must not be rounded into a trade.
+    target = target.mask((table["weight"] * capital / table["price"] - current).abs() < KEPT_WITHIN, current)
     return table.assign(current_shares=current, target_shares=target, trade_shares=target - current)

@@ -61,20 +61,27 @@ def _shap(results: Results, month: Month, model: str) -> pd.DataFrame:
     return shap
 
 
+def book_table(results: Results, model: str, month: Month) -> str:
+    """`holdings`, or `floored_holdings` where only the newest book can hold the price floors."""
+    return "floored_holdings" if results.snapshot.files("floored_holdings", model, month, month) else "holdings"
+
+
 def target_book(results: Results, model: str, month: Month) -> pd.DataFrame:
-    """Rows of `holdings`, or of `floored_holdings` where only the newest book can hold the price floor."""
-    is_floored = results.snapshot.files("floored_holdings", model, month, month)
-    return by_ticker(results, "floored_holdings" if is_floored else "holdings", month, model)
+    return by_ticker(results, book_table(results, model, month), month, model)
 
 
-def picks(results: Results, model: str | None = None, month: str | None = None) -> pd.DataFrame:
+def picks(
+    results: Results, model: str | None = None, month: str | None = None, weights: pd.Series | None = None
+) -> pd.DataFrame:
     """Columns: month, ticker, name, sector, side, weight, score, reasons. Longs first, each leg by score.
 
-    The reasons are the features that push the score furthest towards the name's side.
+    The reasons are the features that push the score furthest towards the name's side. `weights` replace the target.
     """
     model, month = results.model(model), scored_month(results, month)
     shap = _shap(results, month, model).drop(columns=NOT_FEATURES)
     book = target_book(results, model, month)
+    if weights is not None:
+        book = pd.DataFrame({"month": pd.Timestamp(month), "ticker": weights.index, "weight": weights}, weights.index)
     values, side = shap.reindex(book.index).fillna(0).to_numpy(), np.sign(book["weight"].to_numpy())
     strongest = np.argsort(-values * side[:, None], axis=1, kind="stable")[:, :REASONS]
     listings = by_ticker(results, "listings", month).reindex(book.index)

@@ -85,7 +85,7 @@ def picks(results: Newest, paging: Paged, model: Model = None, month: Month = No
     return paging.of(results.cached(book.picks, model, month), results, model) | {
         "months_old": cautions.months_old(chosen),
         "timing": cautions.timing(chosen),
-        "warnings": results.cached(cautions.about_book, model, chosen),
+        "warnings": results.cached(cautions.about_book, model, chosen) + cautions.conflicts(results, model, chosen),
     }
 
 

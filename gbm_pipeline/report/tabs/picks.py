@@ -14,17 +14,20 @@ FORMATS = {"weight": "+.2%", "score": "+.4f"}
 def this_month(results: Results, model: str) -> list[Block]:
     month, book = results.scored_months[-1], picks(results, model)
     title = f"Target weights at the close of {month}"
-    warnings = cautions.about_book(results, model, month)
+    warnings = cautions.about_book(results, model, month) + cautions.conflicts(results, model, month)
     tone = "caution" if warnings or cautions.months_old(month) else "plain"
     notice = Notice("", [cautions.timing(month), *warnings], tone, "Before you trade", wide=True)
     if book.empty:
         return [notice, Notice(title, ["The book holds nothing this month."], wide=True)]
     shown = [name for name in COLUMNS if book[name].fillna("").ne("").any()]
-    shap = results.table("shap_values", model, month, month).set_index("ticker", drop=False).loc[book["ticker"]]
-    features = shap.drop(columns=NOT_FEATURES)
+    shap = results.table("shap_values", model, month, month).set_index("ticker", drop=False).reindex(book["ticker"])
+    # A name may be held without a score: for the benchmark, or while it is sold.
+    features = shap.drop(columns=NOT_FEATURES).fillna(0)
     names, contributions = list(features), features.to_numpy().tolist()
     rows = []
-    for values, base_value, steps in zip(book[shown].to_numpy(), shap["base_value"], contributions, strict=True):
+    for values, base_value, steps in zip(
+        book[shown].to_numpy(), shap["base_value"].fillna(0), contributions, strict=True
+    ):
         cells = ["" if pd.isna(v) else format(v, FORMATS.get(name, "")) for name, v in zip(shown, values, strict=True)]
         rows.append(Pick(cells, list(values), waterfall(f"Why {cells[0]}", base_value, names, steps)))
     sides = " and ".join(f"{count:,} {side}" for side, count in book["side"].value_counts().sort_index().items())

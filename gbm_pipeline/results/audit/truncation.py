@@ -1,4 +1,4 @@
-"""Rebuilds sample months from only what was public at their close. The scores must not change."""
+"""Rebuilds sample months from only what was public at their close. Scores, risk and books must not change."""
 
 import copy
 import tempfile

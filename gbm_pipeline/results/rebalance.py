@@ -1,0 +1,95 @@
+"""The optimised book for an account as it really stands, and why a well-ranked name is left out of a book."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from threadpoolctl import threadpool_limits
+
+from gbm_pipeline.common import months
+from gbm_pipeline.common.months import Month
+from gbm_pipeline.config.portfolio import Costs, Portfolio
+from gbm_pipeline.portfolio.market import Market
+from gbm_pipeline.portfolio.optimised import month_problem, optimise
+from gbm_pipeline.portfolio.record import Forecast
+from gbm_pipeline.portfolio.solver import BROKEN_BY
+from gbm_pipeline.results import cautions, picks
+from gbm_pipeline.results.results import Results
+
+WELL_RANKED = 10
+
+
+class Rebalanced(NamedTuple):
+    weights: pd.Series
+    limits_broken: str
+
+
+class Desk:
+    """One month's scores, risk, costs and limits, for an account of `capital`."""
+
+    def __init__(self, results: Results, model: str, month: Month, capital: float) -> None:
+        settings, source = results.snapshot.settings, results.snapshot.source
+        self._book, self._costs = settings.portfolio, settings.costs.model_copy(update={"capital": capital})
+        # The month before tells whether a gate has just cut the book.
+        self._market = market = results.market_of(months.shift(month, -1), month)
+        self._scored = results.table("oos_predictions", model, month, month)
+        self._scores = market.matrix(self._scored, "score")[-1]
+        if (table := picks.book_table(results, model, month)) == "floored_holdings":
+            self._market = market.with_last_closes({name: close for name, (_, close) in source.quotes.items()})
+            self._scores[np.nan_to_num(self._market.fields["close"][-1]) < settings.universe.min_price] = np.nan
+        for setting in ("restricted", "no_short"):
+            market.fields[setting][-1, market.tickers.isin(cautions.listed_when_traded(results, month, setting))] = 1
+        noted = results.book_notes(model, table).get(month, {})
+        self._forecast = Forecast.among(noted) if "ic" in noted else Forecast(0, 1)
+
+    def rebalance(self, held: pd.Series) -> Rebalanced:
+        """The best weights to trade to from `held`. A held name that the month's market lacks is closed."""
+        with threadpool_limits(1, "blas"):
+            weights, broken = optimise(self._scores, self._laid_out(held), *self._terms)
+        return Rebalanced(pd.Series(weights, self._market.tickers)[weights != 0], ", ".join(broken))
+
+    def suits(self, weights: pd.Series) -> bool:
+        """Whether each of these positions is large enough for the account, and small enough for its name's volume."""
+        risk, dollars = self._market.risk(1)[0], weights.abs() * self._costs.capital
+        volume = pd.Series(risk.dollar_volume, risk.tickers).reindex(weights.index)
+        return not (
+            (dollars < self._book.min_position - 1) | (dollars > self._book.max_position_volume * volume + 1)
+        ).any()
+
+    def passed_over(self, weights: pd.Series) -> dict[str, str]:
+        """Why each of the best-ranked names that is not long is not, best first."""
+        laid_out, fields = self._laid_out(weights), self._market.fields
+        names, problem, _ = month_problem(self._scores, laid_out, *self._terms)
+        book, reasons = problem.held, {}
+        full = [limit for limit in problem.limits if limit.name == "max_sector"]
+        full = [limit for limit in full if limit.coefficients @ book > limit.high - BROKEN_BY]
+        for ticker in self._scored.nlargest(min(WELL_RANKED, len(self._scored) // 4), "score")["ticker"]:
+            if laid_out[name := self._market.tickers.get_loc(ticker)] > 0:
+                continue
+            if fields["restricted"][-1, name] == 1:
+                reasons[ticker] = "it is restricted"
+            elif np.isnan(self._scores[name]):
+                reasons[ticker] = "its price is under universe.min_price"
+            elif problem.highest[place := int(np.flatnonzero(names == name)[0])] * self._costs.capital < max(
+                self._book.min_position, np.nan_to_num(fields["close"][-1, name]) * bool(self._book.min_position)
+            ):
+                reasons[ticker] = "the limits on its size leave less than the smallest position, or one share"
+            elif problem.expected[place] <= problem.spread:
+                reasons[ticker] = (
+                    f"its expected return, {problem.expected[place]:.2%} a month, does not cover the spread"
+                )
+            elif any(limit.coefficients[place] for limit in full):
+                reasons[ticker] = "its sector is at max_sector"
+            else:
+                reasons[ticker] = (
+                    f"its expected return, {problem.expected[place]:.2%} a month, does not pay for the costs, the "
+                    "risk that it adds, and its room under the limits"
+                )
+        return reasons
+
+    def _laid_out(self, weights: pd.Series) -> np.ndarray:
+        return weights.reindex(self._market.tickers).fillna(0).to_numpy(float)
+
+    @property
+    def _terms(self) -> tuple[Market, int, Portfolio, Costs, Forecast]:
+        return self._market, 1, self._book, self._costs, self._forecast

@@ -1,0 +1,56 @@
+"""The trades from what an account holds to its book, with all that should be read before they are placed."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from gbm_pipeline.common.months import Month
+from gbm_pipeline.errors import some
+from gbm_pipeline.results import cautions, orders
+from gbm_pipeline.results.limits import WHY_EMPTY
+from gbm_pipeline.results.picks import picks, target_book
+from gbm_pipeline.results.rebalance import Desk
+from gbm_pipeline.results.results import Results
+from gbm_pipeline.results.risk import book_risk
+
+
+@dataclass(frozen=True)
+class Ticket:
+    trades: pd.DataFrame
+    """As `orders.trades` gives them."""
+    opening: list[str]
+    """Where the weights come from, and their risk."""
+    warnings: list[str]
+    passed_over: dict[str, str]
+    """Why each of the best-ranked names that is not long is not."""
+
+
+def ticket(results: Results, month: Month, shares: pd.Series | None, prices: pd.DataFrame, capital: float) -> Ticket:
+    """An optimised book is made anew for an account's `shares`, or for a capital that the target does not suit."""
+    model, held = results.model(), pd.Series(dtype=float) if shares is None else shares
+    weights, opening, broken, passed_over = None, [], None, {}
+    if results.has_risk_model and results.settings.portfolio.method == "optimised":
+        desk, target = Desk(results, model, month, capital), target_book(results, model, month)["weight"]
+        if shares is not None or (capital != results.settings.costs.capital and not desk.suits(target)):
+            weights, broken = desk.rebalance(orders.as_weights(held, prices, capital))
+            opening.append(f"Optimised from {'your positions' if len(held) else 'cash'}, for this capital.")
+        passed_over = desk.passed_over(target if weights is None else weights)
+    if results.has_risk_model:
+        opening.append(book_risk(results, model, month, weights, capital).sentence())
+    book = picks(results, model, month, weights)
+    trades = orders.trades(book, held, prices, capital)
+
+    warnings = cautions.about_book(results, model, month) + cautions.conflicts(results, model, month, broken)
+    if strangers := [ticker for ticker in held.index if ticker not in results.snapshot.source.quotes]:
+        warnings.append(f"Not in the source, and shown as exits; check them: {some(strangers, None)}.")
+    if book.empty:
+        warnings.append(f"The book for {month} holds nothing: {WHY_EMPTY}.")
+    doubts = prices["doubt"].reindex(trades["ticker"]).dropna()
+    for ticker, why in doubts.items():
+        is_target = ticker in set(book["ticker"])
+        warnings.append(
+            f"No order is sized for {ticker}: {why}." if is_target else f"Check the exit of {ticker}: {why}."
+        )
+    if trades["target_shares"].isna().sum() > doubts.index.isin(book["ticker"]).sum():
+        warnings.append("Shares are left blank where the as-traded price is unknown.")
+    return Ticket(trades, opening, warnings, passed_over)
