@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -19,6 +20,8 @@ from gbm_pipeline.results import forecasts, stocks
 from gbm_pipeline.results.alphalens import alphalens_inputs
 from gbm_pipeline.results.attribution import Attribution
 from gbm_pipeline.results.picks import Explanation, explain, picks
+from gbm_pipeline.results.return_attribution import ReturnAttribution, return_attribution
+from gbm_pipeline.results.risk import BookRisk, book_risk, holdings_risk
 from gbm_pipeline.results.scenario import Scenario
 
 
@@ -44,6 +47,24 @@ class Study(Scenario):
 
     def attribution(self, model: str | None = None) -> Attribution:
         return Attribution(self, model)
+
+    def risk(
+        self,
+        model: str | None = None,
+        month: str | None = None,
+        holdings: str | Path | Mapping[str, float] | pd.Series | None = None,
+        capital: float | None = None,
+    ) -> BookRisk:
+        """Of the book as it was run, or of `holdings`: a file of shares, or weights by ticker."""
+        if isinstance(holdings, str | Path):
+            return holdings_risk(self, Path(holdings).expanduser(), model, month, capital)
+        return book_risk(self, model, month, holdings, capital)
+
+    def return_attribution(
+        self, model: str | None = None, first: str | None = None, last: str | None = None
+    ) -> ReturnAttribution:
+        """The net return earned from `first` to `last`, by factor, sector, name and cost."""
+        return return_attribution(self, model, first, last)
 
     def forecast(self, ticker: str) -> forecasts.CompanyForecast:
         return forecasts.company_forecast(self, ticker)

@@ -4,13 +4,13 @@ import sys
 
 import typer
 
-from gbm_pipeline.cli import fetching, forecasting, judging, operating, reading, running, serving, trading
+from gbm_pipeline.cli import fetching, forecasting, judging, operating, reading, risk, running, serving, trading
 from gbm_pipeline.cli.process import tune_process
 from gbm_pipeline.errors import GbmError
 
 PANELS = {
     "Build": [running, fetching],
-    "Use": [trading, reading, forecasting, serving],
+    "Use": [trading, risk, reading, forecasting, serving],
     "Judge": [judging],
     "Operate": [operating],
 }

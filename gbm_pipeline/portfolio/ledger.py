@@ -6,6 +6,8 @@ Positions are sized on capital before costs, so the gross return does not depend
 A name with no price in the month cannot be traded, so its position stays, on top of the new book.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from gbm_pipeline.config.portfolio import Costs
@@ -15,6 +17,8 @@ from gbm_pipeline.portfolio.market import Market
 BASIS_POINT = 1e-4
 THINNEST_DAY = 10_000.0
 """Dollars a day assumed to trade in a name that has all but stopped."""
+PARTS_OF_A_MONTH = ("first_day_return", "rest_return")
+LEGS, COSTS = ("long_return", "short_return"), ("spread_cost", "impact_cost", "borrow_cost")
 
 
 def ledger(weights: np.ndarray, market: Market, costs: Costs) -> dict[str, np.ndarray]:
@@ -34,40 +38,63 @@ def impact_scale(market: Market, row: int, names: np.ndarray, costs: Costs) -> n
     return np.where(np.isnan(scale), 0, scale)
 
 
-def book_month(held: np.ndarray, target: np.ndarray, market: Market, row: int, costs: Costs) -> dict[str, float]:
+class Entries(NamedTuple):
+    """One month's entries for each name that is held or wanted."""
+
+    names: np.ndarray
+    """Where they stand in `market.tickers`."""
+    opening: np.ndarray
+    """Held through the first close."""
+    new: np.ndarray
+    """Held from then on."""
+    traded: np.ndarray
+    long_return: np.ndarray
+    short_return: np.ndarray
+    spread_cost: np.ndarray
+    impact_cost: np.ndarray
+    borrow_cost: np.ndarray
+
+
+def trade_month(held: np.ndarray, target: np.ndarray, market: Market, row: int, costs: Costs) -> Entries:
     """Moves `held`, the positions at the month's start, on to its end."""
     names = np.flatnonzero((held != 0) | (target != 0))
-    opening, target = held[names], target[names]
-
-    def field(name: str, month: int) -> np.ndarray:
-        values = market.fields[name][month, names]
-        return np.where(np.isnan(values), 0, values)
-
-    first, rest = field("first_day_return", row), field("rest_return", row)
-    is_halted = np.isnan(market.fields["first_day_return"][row, names])
-    new = np.where(is_halted, opening, target * max(1 + (opening * first).sum(), 0))
+    opening, first, rest = held[names], *(market.fields[name][row, names] for name in PARTS_OF_A_MONTH)
+    is_halted = np.isnan(first)
+    first, rest = np.where(is_halted, 0, first), np.where(np.isnan(rest), 0, rest)
+    new = np.where(is_halted, opening, target[names] * max(1 + (opening * first).sum(), 0))
     traded = np.abs(new - opening * (1 + first))
-    long_return = (np.maximum(opening, 0) * first + np.maximum(new, 0) * rest).sum()
-    short_return = (np.minimum(opening, 0) * first + np.minimum(new, 0) * rest).sum()
+    long_return = np.maximum(opening, 0) * first + np.maximum(new, 0) * rest
+    short_return = np.minimum(opening, 0) * first + np.minimum(new, 0) * rest
     # A name that is written off, or that has left the table, becomes cash.
-    grown, is_listed = 1 + long_return + short_return, market.fields["stopped"][row, names] == 0
+    grown, is_listed = 1 + long_return.sum() + short_return.sum(), market.fields["stopped"][row, names] == 0
     held[names] = new * (1 + rest) * is_listed / grown if grown > 0 else 0
+    return Entries(
+        names,
+        opening,
+        new,
+        traded,
+        long_return,
+        short_return,
+        spread_cost=traded * (costs.spread_bps * BASIS_POINT),
+        impact_cost=traded**1.5 * impact_scale(market, row - 1, names, costs),
+        borrow_cost=np.maximum(-new, 0) * (costs.borrow_bps * BASIS_POINT / 12),
+    )
 
-    paid = {
-        "spread_cost": traded.sum() * costs.spread_bps * BASIS_POINT,
-        "impact_cost": (traded**1.5 * impact_scale(market, row - 1, names, costs)).sum(),
-        "borrow_cost": np.maximum(-new, 0).sum() * costs.borrow_bps * BASIS_POINT / 12,
-    }
+
+def book_month(held: np.ndarray, target: np.ndarray, market: Market, row: int, costs: Costs) -> dict[str, float]:
+    """`trade_month`, added up as `BOOK_COLUMNS`."""
+    entries = trade_month(held, target, market, row, costs)
+    names, target = entries.names, target[entries.names]
+    earned, paid = ({name: getattr(entries, name).sum() for name in kind} for kind in (LEGS, COSTS))
     return {
-        "gross_return": long_return + short_return,
-        "net_return": long_return + short_return - sum(paid.values()),
-        "turnover": traded.sum(),
-        "long_return": long_return,
-        "short_return": short_return,
+        "gross_return": sum(earned.values()),
+        "net_return": sum(earned.values()) - sum(paid.values()),
+        "turnover": entries.traded.sum(),
+        **earned,
         **paid,
         "net_exposure": target.sum(),
         "gross_exposure": np.abs(target).sum(),
         "held_names": np.count_nonzero(target),
-        "stopped_names": np.count_nonzero(new * field("stopped", row)),
-        "unpriced_names": np.count_nonzero(is_halted),
+        "stopped_names": np.count_nonzero(entries.new[market.fields["stopped"][row, names] == 1]),
+        "unpriced_names": np.count_nonzero(np.isnan(market.fields["first_day_return"][row, names])),
     }

@@ -1,7 +1,9 @@
 """The risk of one book at one month's close: the target, or any other weights."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -12,10 +14,11 @@ from gbm_pipeline.common.months import Month
 from gbm_pipeline.common.tickers import canonical
 from gbm_pipeline.errors import GbmError, NotFoundError, some
 from gbm_pipeline.portfolio.books import active_weights
-from gbm_pipeline.results import picks
+from gbm_pipeline.results import orders, picks
 from gbm_pipeline.results.results import Results
 from gbm_pipeline.risk.groups import NO_SECTOR, SPECIFIC, by_group, sectors_of
 from gbm_pipeline.risk.model import STYLES, RiskModel
+from gbm_pipeline.sources.vendors.holdings import read_holdings
 
 VOLUME_SHARE = 0.10
 """A book is liquidated at this share of each name's daily dollar volume."""
@@ -38,6 +41,8 @@ class BookRisk:
     _risk: RiskModel
     _active: np.ndarray
     """The weights whose risk is measured, in the order of the risk model's names."""
+    notes: tuple[str, ...] = ()
+    """What was doubtful in a holdings file."""
 
     def __repr__(self) -> str:
         return f"<{self.sentence()}>"
@@ -192,7 +197,7 @@ def book_risk(
     results: Results,
     model: str | None = None,
     month: str | None = None,
-    weights: pd.Series | None = None,
+    weights: pd.Series | Mapping[str, float] | None = None,
     capital: float | None = None,
 ) -> BookRisk:
     """`weights` are shares of `capital`, by ticker. They default to the target book as it was run."""
@@ -207,6 +212,8 @@ def book_risk(
     market, target = results.market_of(month, month), picks.target_book(results, model, month)["weight"]
     weights = target if weights is None else _tidy(weights)
     risk, covered = market.risk(0)
+    if len(weights) and not weights.dropna().index.isin(risk.tickers).any():
+        raise GbmError(f"no position has both a price and past returns in {month}: {some(list(weights.index))}")
 
     def active(book: pd.Series) -> np.ndarray:
         laid_out = book.reindex(market.tickers).fillna(0).to_numpy(float)
@@ -221,12 +228,26 @@ def book_risk(
     return BookRisk(model, month, capital or as_run.costs.capital, weights, is_long_only, scale, results, risk, own)
 
 
+def holdings_risk(
+    results: Results, file: Path, model: str | None = None, month: str | None = None, capital: float | None = None
+) -> BookRisk:
+    """Of the positions in a holdings file. `capital` defaults to their net worth, or else to `costs.capital`."""
+    held = read_holdings(file, results.settings.data, results.snapshot.source.quotes)
+    prices, notes = orders.share_prices(results, picks.scored_month(results, month)), held.notes
+    if capital is None and (capital := orders.net_worth(held, prices)) is None:
+        capital = results.settings.costs.capital
+        notes += (f"{file.name} has no cash row, so weights are shares of costs.capital; add one, or give --capital.",)
+    shares = held.shares[held.shares != 0]
+    weights = shares * prices["price"].reindex(shares.index) / capital
+    return replace(book_risk(results, model, month, weights, capital), notes=notes)
+
+
 def need_risk_model(results: Results) -> None:
     if not results.has_risk_model:
         raise NotFoundError("these results have no risk model; `gbm run` makes one")
 
 
-def _tidy(weights: pd.Series) -> pd.Series:
+def _tidy(weights: pd.Series | Mapping[str, float]) -> pd.Series:
     """One weight for each ticker, however it is spelt. Several lots add up, unless one's worth is unknown."""
     try:
         numbers = pd.Series(weights, dtype=float)

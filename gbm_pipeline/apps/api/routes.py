@@ -4,6 +4,7 @@ from typing import Annotated, Any
 
 import pandas as pd
 from fastapi import APIRouter, Depends, Path, Query, Request
+from pydantic import StringConstraints
 
 from gbm_pipeline.apps.api import schemas
 from gbm_pipeline.apps.api.schemas import Page, Problem
@@ -11,9 +12,13 @@ from gbm_pipeline.apps.latest import Served
 from gbm_pipeline.errors import NotFoundError
 from gbm_pipeline.results import Results, cautions, forecasts, stocks
 from gbm_pipeline.results import picks as book
+from gbm_pipeline.results.return_attribution import return_attribution
+from gbm_pipeline.results.risk import MOST_CAPITAL, book_risk
 
 LARGEST_PAGE = 5000
 LONGEST_NAME = 100
+WORST_MONTHS = 12
+MONTH = r"^(19|20)[0-9]{2}-(0[1-9]|1[0-2])$"
 
 router = APIRouter(responses={404: {"model": Problem, "description": "No such ticker, month or model, or no results."}})
 
@@ -42,8 +47,13 @@ Newest = Annotated[Served, Depends(_newest)]
 Paged = Annotated[Paging, Depends()]
 Ticker = Annotated[str, Path(min_length=1, max_length=LONGEST_NAME)]
 Model = Annotated[str | None, Query(max_length=LONGEST_NAME, description="The headline model by default.")]
-Month = Annotated[
-    str | None, Query(pattern=r"^(19|20)[0-9]{2}-(0[1-9]|1[0-2])$", description="YYYY-MM; the newest by default.")
+Month = Annotated[str | None, Query(pattern=MONTH, description="YYYY-MM; the newest by default.")]
+Earned = Annotated[str | None, Query(pattern=MONTH, description="YYYY-MM, a month in which returns were earned.")]
+Capital = Annotated[float | None, Query(gt=0, le=MOST_CAPITAL, description="Dollars; costs.capital by default.")]
+Position = Annotated[str, StringConstraints(pattern=r"^.{1,100}:[-+]?[0-9]{0,3}\.?[0-9]{1,20}$")]
+Weights = Annotated[
+    list[Position] | None,
+    Query(max_length=LARGEST_PAGE, description="TICKER:0.05, repeated for each position; the target book by default."),
 ]
 
 
@@ -89,6 +99,29 @@ def picks(results: Newest, paging: Paged, model: Model = None, month: Month = No
     }
 
 
+@router.get("/risk", response_model=schemas.Risk)
+def risk(
+    results: Newest, model: Model = None, month: Month = None, capital: Capital = None, weight: Weights = None
+) -> Any:
+    """One book's predicted risk, its exposures, what contributes most, and its worst months."""
+    if weight:
+        tickers, shares = zip(*(position.rsplit(":", 1) for position in weight), strict=True)
+        found = book_risk(results, model, month, pd.Series(map(float, shares), tickers), capital)
+    else:
+        found = results.cached(book_risk, model, month, None, capital)
+    worst = found.past_months.head(WORST_MONTHS)
+    return _shaped(found, schemas.Risk, synthetic=results.synthetic, summary=found.sentence(), worst_months=worst)
+
+
+def _shaped(found: object, shape: type[schemas.Shape], **others: Any) -> dict[str, Any]:
+    """The attributes of `found` that `shape` has, with tables as lists and series as objects."""
+    answer = {name: others[name] if name in others else getattr(found, name) for name in shape.model_fields}
+    for name, value in answer.items():
+        if isinstance(value, pd.DataFrame | pd.Series):
+            answer[name] = value.to_dict("records") if isinstance(value, pd.DataFrame) else value.to_dict()
+    return answer
+
+
 @router.get("/explanations/{ticker:path}", response_model=schemas.Explanation)
 def explanation(results: Newest, ticker: Ticker, model: Model = None, month: Month = None) -> Any:
     """From one score to its SHAP contributions, the raw factors and the filings."""
@@ -114,6 +147,13 @@ def performance(results: Newest, model: Model = None) -> Any:
 def monthly(results: Newest, paging: Paged, model: Model = None) -> Any:
     """Returns, costs, IC and deciles, oldest month first."""
     return paging.of(results.monthly(model), results, model)
+
+
+@router.get("/performance/attribution", response_model=schemas.ReturnAttribution)
+def attribution(results: Newest, model: Model = None, first: Earned = None, last: Earned = None) -> Any:
+    """The net return from `first` to `last`, by factor, sector, name and cost. Every month by default."""
+    found = results.cached(return_attribution, model, first, last)
+    return _shaped(found, schemas.ReturnAttribution, synthetic=results.synthetic, summary=found.sentence())
 
 
 @router.get("/forecasts/{ticker:path}", response_model=schemas.CompanyForecast)

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Generic, Literal, TypeVar
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, create_model
 
 from gbm_pipeline.common import months
-from gbm_pipeline.portfolio.columns import BOOK_COLUMNS, IC_COLUMNS, PLAIN_COLUMNS, SIGNAL_COLUMNS
+from gbm_pipeline.portfolio.columns import BOOK_COLUMNS, IC_COLUMNS, PLAIN_COLUMNS, RISK_COLUMNS, SIGNAL_COLUMNS
 
 
 def _known(value: Any) -> Any:
@@ -174,10 +174,100 @@ class Performance(Answer):
 
 
 _MONTHLY: dict[str, Any] = dict.fromkeys((*IC_COLUMNS, *BOOK_COLUMNS, *PLAIN_COLUMNS, *SIGNAL_COLUMNS), (Number, ...))
+# Results of store format 1 lack these.
+_MONTHLY |= {name: (Number, Field(None, description=meaning)) for name, meaning in RISK_COLUMNS.items()}
 
 
 class MonthlyRow(create_model("Monthly", __base__=Shape, month=(Month, ...), **_MONTHLY)):  # type: ignore[misc]
     """A row of `portfolio_report`. `month` is the one in which the return was earned."""
+
+
+class NameRisk(Shape):
+    ticker: str
+    sector: str
+    weight: Number
+    active_weight: Number = Field(description="The weight, less the benchmark's if the book is long-only.")
+    contribution: Number = Field(description="Contributions add up to predicted_vol.")
+    days_to_liquidate: Number = Field(description="At 10% of daily volume; null if there is none, or none is known.")
+
+
+class SectorRisk(Shape):
+    sector: str
+    long: Number
+    short: Number
+    net: Number
+    active: Number
+    contribution: Number
+
+
+class StyleRisk(Shape):
+    style: str
+    exposure: Number = Field(description="The active weights times the names' normal scores.")
+    variance_share: Number
+    meaning: str
+
+
+class PastMonth(Shape):
+    month: Month
+    book_return: Number
+    active_return: Number
+    universe_return: Number
+    estimated: Number = Field(description="The share of the gross that had no return, and took its beta's instead.")
+
+
+class Risk(Answer):
+    model: str
+    month: Month
+    capital: float
+    summary: str
+    measure: Literal["volatility", "tracking error"]
+    predicted_vol: Number = Field(description="Yearly, and of the kind that `measure` names.")
+    risk_scale: Number
+    beta: Number = Field(description="On the benchmark if the book is long-only, else on the equal-weight universe.")
+    gross: Number
+    net: Number
+    left_out: list[str] = Field(description="Held names that the risk figures lack.")
+    variance_shares: dict[str, Number]
+    sectors: list[SectorRisk]
+    styles: list[StyleRisk]
+    worst_months: list[PastMonth] = Field(description="These weights on past months' returns, before costs.")
+    names: list[NameRisk] = Field(description="The largest contribution first.")
+
+
+class FactorReturn(Shape):
+    factor: str
+    group: str
+    exposure: Number = Field(description="The book's mean exposure.")
+    factor_return: Number = Field(description="The sum of its monthly returns.")
+    contribution: Number
+
+
+class SectorReturn(Shape):
+    sector: str
+    weight: Number = Field(description="The mean net weight.")
+    long: Number
+    short: Number
+    costs: Number
+    contribution: Number
+
+
+class NameReturn(SectorReturn):
+    ticker: str
+
+
+class ReturnAttribution(Answer):
+    """Each breakdown adds up to net_return. A month counts in proportion to what the book was worth as it began."""
+
+    model: str
+    first: Month
+    last: Month
+    summary: str
+    net_return: Number
+    by_group: dict[str, Number]
+    by_cost: dict[str, Number]
+    by_factor: list[FactorReturn]
+    by_sector: list[SectorReturn]
+    by_name: list[NameReturn]
 
 
 class Forecast(Shape):

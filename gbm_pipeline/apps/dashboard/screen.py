@@ -20,7 +20,7 @@ from gbm_pipeline.results.forecasts import LABELS
 from gbm_pipeline.results.scenario import Scenario
 
 STOCK, FORECASTS = "Stock", "Forecasts"
-TITLES = [*(tab.title for tab in TABS[:2]), STOCK, *(tab.title for tab in TABS[2:-2]), FORECASTS]
+TITLES = [*(tab.title for tab in TABS[:3]), STOCK, *(tab.title for tab in TABS[3:-2]), FORECASTS]
 TITLES += [tab.title for tab in TABS[-2:]]
 TRADING_TABS = ("overview", "equity", "models", "settings")
 """The others do not depend on the portfolio and cost controls, and are not worked out again when those move."""
@@ -68,8 +68,8 @@ def _show_tab(title: str, results: Served, choice: Choice) -> None:
         # An audit is about the whole run, and can arrive without new results.
         show_blocks(tab.blocks(results, choice.model))
     else:
-        if tab.name == "picks" and choice.portfolio:
-            st.caption("This is the book as it was run. To trade other portfolio settings, run them.")
+        if tab.name in ("picks", "risk") and (choice.portfolio or choice.costs):
+            st.caption("This is the book as it was run. To see it under other settings, run them.")
         show_blocks(results.cached(_blocks, tab, choice if tab.name in TRADING_TABS else choice.dates_only()))
 
 

@@ -14,6 +14,7 @@ from gbm_pipeline.report.tabs import (
     picks,
     provenance,
     quality,
+    risk,
     shap,
 )
 from gbm_pipeline.results import Results
@@ -38,6 +39,7 @@ class Tab:
 TABS = (
     Tab("overview", "Overview", overview.overview),
     Tab("picks", "Picks", picks.this_month),
+    Tab("risk", "Risk", risk.risk),
     Tab("shap", "SHAP", shap.attribution),
     Tab("deciles", "Deciles", deciles.deciles),
     Tab("ic", "IC", information.information),
