@@ -103,8 +103,9 @@ def picks(
         write_csv(list(table), ([int(c) if isinstance(c, float) and c.is_integer() else c for c in r] for r in rows))
     else:
         _show_trades(table, title)
-    for ticker, why in made.passed_over.items():
-        say(f"{ticker} ranks near the top but is not long: {why}.", stderr=csv)
+    for why in dict.fromkeys(made.passed_over.values()):
+        tickers = ", ".join(ticker for ticker, reason in made.passed_over.items() if reason == why)
+        say(f"Ranked near the top but not long: {tickers} ({why}).", stderr=csv)
 
 
 def _show_trades(table: pd.DataFrame, title: str) -> None:

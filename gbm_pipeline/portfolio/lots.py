@@ -1,6 +1,7 @@
 """A smallest position and a smallest trade. They are not convex, so the problem is solved, rounded and solved again."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -8,6 +9,8 @@ from gbm_pipeline.portfolio.solver import Problem, Solution, solve
 
 DUST = 1e-9
 MOST_ROUNDS = 40
+DRIFTED_TO = 0.5
+"""A position that is not traded may drift down to this share of the smallest."""
 
 
 class _Pieces:
@@ -17,7 +20,7 @@ class _Pieces:
         held, open_end = problem.held, np.full(len(smallest), np.inf)
         sides = (smallest, open_end), (-open_end, -smallest)
         trades = (held + smallest_trade, open_end), (-open_end, held - smallest_trade)
-        untouched = np.where(np.abs(held) >= smallest, held, 0)
+        untouched = np.where(np.abs(held) >= smallest * DRIFTED_TO, held, 0)
         ranges = [(np.maximum(side[0], trade[0]), np.minimum(side[1], trade[1])) for side in sides for trade in trades]
         low, high = np.array([(0 * held, 0 * held), (untouched, untouched), *ranges]).swapaxes(0, 1)
         self.low, self.high = np.maximum(low, problem.lowest), np.minimum(high, problem.highest)
@@ -46,7 +49,7 @@ def solve_in_lots(problem: Problem, smallest: np.ndarray, smallest_trade: float)
     weights = np.where(np.abs(weights) < DUST, 0, weights)
     trades = np.abs(weights - problem.held)
     too_small = {
-        "min_position": np.abs(weights) < smallest - DUST,
+        "min_position": np.abs(weights) < smallest * np.where(trades > DUST, 1, DRIFTED_TO) - DUST,
         "min_trade": (trades > DUST) & (trades < smallest_trade - DUST),
     }
     return weights, problem.broken(weights) + [name for name, found in too_small.items() if found[weights != 0].any()]
@@ -72,3 +75,27 @@ def _round_by_degrees(problem: Problem, pieces: _Pieces, best: Solution, broken:
         is_left |= chosen & (chosen.sum() == 1)
         share = min(share * 1.3, 1) if fits else share / 2
     return best.weights
+
+
+def forgiving(problem: Problem, slack: float) -> Problem:
+    """Stretches each limit that the held book misses by under `slack`, as a book of whole shares always does."""
+
+    def stretched(bound: Any, value: Any) -> Any:
+        return np.where((value > bound) & (value < bound + slack), value, bound)
+
+    held = problem.held
+    limits = [
+        limit._replace(low=-float(stretched(-limit.low, -value)), high=float(stretched(limit.high, value)))
+        for limit in problem.limits
+        for value in [limit.coefficients @ held]
+    ]
+    risk = problem.volatility(held)
+    return replace(
+        problem,
+        # A bound of zero is a ban, which no rounding excuses.
+        lowest=-stretched(-problem.lowest, -held) * (problem.lowest != 0),
+        highest=stretched(problem.highest, held) * (problem.highest != 0),
+        limits=tuple(limits),
+        max_gross=float(stretched(problem.max_gross, np.abs(held).sum())),
+        max_vol=risk if 1 < risk / problem.max_vol < 1 + slack else problem.max_vol,
+    )

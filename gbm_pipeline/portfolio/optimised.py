@@ -8,7 +8,7 @@ from gbm_pipeline.config.portfolio import Costs, Portfolio
 from gbm_pipeline.portfolio.conflicts import BETA, DOLLARS, INVESTED
 from gbm_pipeline.portfolio.gates import exposure
 from gbm_pipeline.portfolio.ledger import BASIS_POINT, impact_scale
-from gbm_pipeline.portfolio.lots import solve_in_lots
+from gbm_pipeline.portfolio.lots import forgiving, solve_in_lots
 from gbm_pipeline.portfolio.market import Market
 from gbm_pipeline.portfolio.record import Forecast, normal_scores
 from gbm_pipeline.portfolio.solver import BROKEN_BY, Limit, Problem
@@ -27,13 +27,24 @@ class Optimised(NamedTuple):
 
 
 def optimise(
-    scores: np.ndarray, held: np.ndarray, market: Market, row: int, book: Portfolio, costs: Costs, forecast: Forecast
+    scores: np.ndarray,
+    held: np.ndarray,
+    market: Market,
+    row: int,
+    book: Portfolio,
+    costs: Costs,
+    forecast: Forecast,
+    slack: float = 0,
 ) -> Optimised:
-    """From the weights `held` at month `row`'s close to the best ones. Arrays follow `market.tickers`."""
+    """From the weights `held` at month `row`'s close to the best ones. Arrays follow `market.tickers`.
+
+    No trade is forced by a limit that `held` misses by less than `slack`.
+    """
     weights = np.zeros(len(scores))
     if np.isnan(scores).all() or exposure(market, row, book) == 0:
         return Optimised(weights, [])
     names, problem, largest_trade = month_problem(scores, held, market, row, book, costs, forecast)
+    problem = forgiving(problem, slack) if slack else problem
     one_share = np.nan_to_num(market.fields["close"][row, names])
     smallest = np.maximum(book.min_position, one_share * (book.min_position > 0)) / costs.capital
     weights[names], broken = solve_in_lots(problem, smallest, book.min_trade / costs.capital)

@@ -90,7 +90,7 @@ def data_limits(
         limits.append("The source has no risk-free rate, so Sharpe and Sortino ratios take cash to earn nothing.")
     if empty := counts(snapshot, "holdings", "gross_exposure", months, otherwise=1).count(0):
         limits.append(f"The book held nothing in {empty} months: {WHY_EMPTY}.")
-    if broken := [names for names in counts(snapshot, "holdings", "limits_broken", months) if names]:
+    if broken := [str(names) for names in counts(snapshot, "holdings", "limits_broken", months) if names]:
         every = ", ".join(dict.fromkeys(", ".join(broken).split(", ")))
         limits.append(f"The book's limits conflict in {len(broken)} of {len(months)} months. {advice(every)}")
     limits += unknown_names(snapshot, months[-1])

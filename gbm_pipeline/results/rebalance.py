@@ -17,6 +17,8 @@ from gbm_pipeline.results import cautions, picks
 from gbm_pipeline.results.results import Results
 
 WELL_RANKED = 10
+ROUNDING_DOLLARS, MOST_ROUNDING = 1000, 0.01
+"""How far whole shares may leave an account past a limit: in dollars, and at most as a share of its capital."""
 
 
 class Rebalanced(NamedTuple):
@@ -44,8 +46,9 @@ class Desk:
 
     def rebalance(self, held: pd.Series) -> Rebalanced:
         """The best weights to trade to from `held`. A held name that the month's market lacks is closed."""
+        slack = min(ROUNDING_DOLLARS / self._costs.capital, MOST_ROUNDING)
         with threadpool_limits(1, "blas"):
-            weights, broken = optimise(self._scores, self._laid_out(held), *self._terms)
+            weights, broken = optimise(self._scores, self._laid_out(held), *self._terms, slack)
         return Rebalanced(pd.Series(weights, self._market.tickers)[weights != 0], ", ".join(broken))
 
     def suits(self, weights: pd.Series) -> bool:
@@ -67,24 +70,19 @@ class Desk:
             if laid_out[name := self._market.tickers.get_loc(ticker)] > 0:
                 continue
             if fields["restricted"][-1, name] == 1:
-                reasons[ticker] = "it is restricted"
+                reasons[ticker] = "restricted"
             elif np.isnan(self._scores[name]):
-                reasons[ticker] = "its price is under universe.min_price"
+                reasons[ticker] = "the price is under universe.min_price"
             elif problem.highest[place := int(np.flatnonzero(names == name)[0])] * self._costs.capital < max(
                 self._book.min_position, np.nan_to_num(fields["close"][-1, name]) * bool(self._book.min_position)
             ):
-                reasons[ticker] = "the limits on its size leave less than the smallest position, or one share"
+                reasons[ticker] = "the limits on size leave less than the smallest position, or one share"
             elif problem.expected[place] <= problem.spread:
-                reasons[ticker] = (
-                    f"its expected return, {problem.expected[place]:.2%} a month, does not cover the spread"
-                )
+                reasons[ticker] = "the expected return does not cover the spread"
             elif any(limit.coefficients[place] for limit in full):
-                reasons[ticker] = "its sector is at max_sector"
+                reasons[ticker] = "the sector is at max_sector"
             else:
-                reasons[ticker] = (
-                    f"its expected return, {problem.expected[place]:.2%} a month, does not pay for the costs, the "
-                    "risk that it adds, and its room under the limits"
-                )
+                reasons[ticker] = "the expected return does not pay for the costs, the added risk and the hedges"
         return reasons
 
     def _laid_out(self, weights: pd.Series) -> np.ndarray:

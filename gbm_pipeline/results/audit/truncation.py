@@ -21,12 +21,15 @@ from gbm_pipeline.engine.catalog import Catalog
 from gbm_pipeline.engine.needs import Node
 from gbm_pipeline.engine.plan import plan
 from gbm_pipeline.errors import GbmError
+from gbm_pipeline.portfolio.books import replay
 from gbm_pipeline.results import Results
 from gbm_pipeline.results.findings import Finding
 from gbm_pipeline.sources.custom import read_feature_table
 from gbm_pipeline.sources.folder import SourceFolder
 from gbm_pipeline.sources.source import Source
 from gbm_pipeline.store import parquet
+
+BOOK_INPUTS = ("risk_model", "factor_covariance")
 
 
 def truncation(results: Results, graph: Graph, samples: int = 3) -> Finding:
@@ -44,21 +47,46 @@ def truncation(results: Results, graph: Graph, samples: int = 3) -> Finding:
         for month in chosen:
             rebuilt = _rebuild(results, catalog, month, Path(scratch))
             original = _indexed(results.table("oos_predictions", first=month, last=month))
-            gap = (original[original.index.isin(results.settings.models, level="model")] - _indexed(rebuilt)).abs()
+            original = original[original.index.isin(results.settings.models, level="model")]
+            gap = (original - _indexed(_rows(rebuilt, "oos_predictions", month))).abs()
             if differing := int((gap != 0).sum()):
                 differences.append(f"{month}: {differing:,} of {len(gap):,} scores differ, by up to {gap.max():.2g}.")
+            differences += _book_differences(results, rebuilt, month)
     if differences:
-        return Finding("Truncation", "fail", "Scores change when later data is removed.", tuple(differences))
+        return Finding("Truncation", "fail", "Results change when later data is removed.", tuple(differences))
+    what = "Scores, risk and books" if results.snapshot.months("holdings") else "Scores"
     return Finding(
-        "Truncation", "pass", f"Scores for {', '.join(chosen)} are identical when rebuilt without later data."
+        "Truncation", "pass", f"{what} for {', '.join(chosen)} are identical when rebuilt without later data."
     )
+
+
+def _book_differences(results: Results, rebuilt: Catalog, month: Month) -> list[str]:
+    """A book's inputs are rebuilt from the cut source, and the book is replayed on tables that end with its month."""
+    if month not in results.snapshot.months("holdings") or not results.has_risk_model:
+        return []
+    changed_tables = [
+        table
+        for table in BOOK_INPUTS
+        if not results.table(table, None, month, month).equals(_rows(rebuilt, table, month))
+    ]
+    market, settings = results.market_of(results.scored_months[0], month), results.settings
+    for model in settings.models:
+        scores = market.matrix(results.table("oos_predictions", model, market.months[0], month), "score")
+        stored = np.nan_to_num(market.matrix(results.table("holdings", model, month, month), "weight"))[-1]
+        if not np.array_equal(stored, replay(scores, market, settings.portfolio, settings.costs).weights[-1]):
+            changed_tables.append(f"holdings ({model})")
+    return [f"{month}: {table} differs." for table in changed_tables]
+
+
+def _rows(catalog: Catalog, table: str, month: Month) -> pd.DataFrame:
+    return parquet.read([catalog.store.root / catalog.fresh(node)[month].file for node in catalog.nodes(table)])
 
 
 def _indexed(scores: pd.DataFrame) -> pd.Series:
     return scores.set_index(["model", "ticker"])["score"].sort_index()
 
 
-def _rebuild(results: Results, original: Catalog, month: Month, scratch: Path) -> pd.DataFrame:
+def _rebuild(results: Results, original: Catalog, month: Month, scratch: Path) -> Catalog:
     close = month_ends(month, month, results.settings.data.exchange)[0]
     tables = []
     for number, table in enumerate(results.settings.features.tables):
@@ -76,8 +104,8 @@ def _rebuild(results: Results, original: Catalog, month: Month, scratch: Path) -
         _SourceAsOf(original.source, month, _public_part(original.source.folder, close, closes)),
     )
     with closing(Build(catalog)) as build:
-        build.run(plan(catalog, ["oos_predictions"], month, month))
-    return parquet.read([scratch / catalog.fresh(node)[month].file for node in catalog.nodes("oos_predictions")])
+        build.run(plan(catalog, ["oos_predictions", *BOOK_INPUTS], month, month))
+    return catalog
 
 
 class _SourceAsOf(Source):
