@@ -1,10 +1,12 @@
-"""A text table: its separator, the header among any title rows, and its columns as text."""
+"""A text table: its separator, the header among any title rows, and its columns as text.
+
+Arrow parses the rows. The header is found here, since DuckDB's and Python's sniffers fail on titles and footers.
+"""
 
 import csv
 import io
 import re
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
 from functools import reduce
 from itertools import islice
 from pathlib import Path
@@ -34,15 +36,14 @@ class DelimitedFile:
         """
         self.path, self.content = path, content
         binary = path.open("rb") if content is None else io.BytesIO(content)
-        with self._explained(), io.TextIOWrapper(binary, encoding="utf-8-sig") as file:
+        with io.TextIOWrapper(binary, encoding="utf-8-sig") as file:
             lines = list(islice(iter(lambda: file.readline(MAX_LINE_CHARACTERS), ""), HEAD_LINES))
         if any(len(line) == MAX_LINE_CHARACTERS for line in lines):
             raise GbmError(f"{path} has a line longer than the limit of {MAX_LINE_CHARACTERS:,} characters")
         unquoted = re.sub(r'"[^"\n]*"', "", "".join(lines)).splitlines()
         self.separator = max(SEPARATORS, key=lambda separator: _lines_in_agreement(unquoted, separator))
         reader = csv.reader(lines, delimiter=self.separator, skipinitialspace=True)
-        with self._explained():
-            rows = [(reader.line_num, cells) for row in reader if any(cells := [cell.strip() for cell in row])]
+        rows = [(reader.line_num, cells) for row in reader if any(cells := [cell.strip() for cell in row])]
         self.head = [cells for _, cells in rows] or [[]]
         """The first rows that are not blank. `header_row` and `first_row` count in it."""
         self._last_lines, self._is_whole = [line for line, _ in rows], len(lines) < HEAD_LINES
@@ -57,18 +58,14 @@ class DelimitedFile:
     def skip_units(self, keys: Sequence[int]) -> None:
         """Pass over a row under the header that has neither a digit nor anything in the `keys` columns."""
         for row in self.head[self.first_row : self.first_row + 1]:
-            if (
-                keys
-                and not re.search(r"\d", "".join(row))
-                and not any("".join(row[k : k + 1]).strip("-") for k in keys)
-            ):
+            has_key = any("".join(row[at : at + 1]).strip("-") for at in keys)
+            if keys and not has_key and not re.search(r"\d", "".join(row)):
                 self.first_row += 1
 
     def columns(self, positions: Sequence[int], short_rows: bool = False) -> Iterator[pa.ChunkedArray]:
         if self.is_empty:
             return iter([pa.chunked_array([], pa.large_string())] * len(positions))
-        with self._explained():
-            table = self._parse(positions, short_rows)
+        table = self._parse(positions, short_rows)
         if all(column.null_count for column in table.columns):
             table = table.filter(reduce(pc.or_, map(pc.is_valid, table.columns)))
         # Files joined end to end repeat their header.
@@ -134,15 +131,6 @@ class DelimitedFile:
         for cell in column.filter(pc.match_substring(column, "\n")).to_pylist():
             if cell.partition("\n")[2].count(self.separator) >= len(self.headings) - 1:
                 raise GbmError(f"{self.path}: the quote before {cell.splitlines()[0][:40]!r} is never closed; close it")
-
-    @contextmanager
-    def _explained(self) -> Iterator[None]:
-        try:
-            yield
-        except (UnicodeDecodeError, csv.Error, pa.ArrowInvalid) as error:
-            if isinstance(error, UnicodeDecodeError) or "UTF8" in str(error):
-                raise GbmError(f"{self.path} is not UTF-8 text; save it as CSV in UTF-8") from None
-            raise GbmError(f"{self.path} cannot be read as a table: {str(error).splitlines()[0]}") from None
 
 
 def _lines_in_agreement(lines: Sequence[str], separator: str) -> tuple[int, int]:

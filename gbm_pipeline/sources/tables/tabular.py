@@ -1,5 +1,6 @@
 """The one place where a user's table becomes a frame."""
 
+import csv
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -153,6 +154,10 @@ def _spelling(file: TableFile, data: Data | None) -> Spelling:
 def _explained(path: Path) -> Iterator[None]:
     try:
         yield
-    except (OSError, pa.ArrowException) as error:
+    except (OSError, pa.ArrowException, csv.Error, UnicodeDecodeError) as error:
+        if path.suffix.lower() != ".parquet" and (
+            isinstance(error, UnicodeDecodeError) or "invalid UTF8" in str(error)
+        ):
+            raise GbmError(f"{path} is not UTF-8 text; save it as CSV in UTF-8") from None
         reason = getattr(error, "strerror", None) or str(error).splitlines()[0]
         raise GbmError(f"cannot read {path}: {reason.rstrip('.')}; check the file or save it again") from None
