@@ -63,8 +63,9 @@ def tuning_trials(
     jobs = [FitJob(model, months.number(month), settings, device) for month in januaries]
     searches = workers.map(search, _training_set(panel, returns, names, model, settings, memo), jobs)
     for month in wanted:
-        trials = pd.DataFrame(next(searches) if month in januaries else [])
-        yield Partition(month, trials if len(trials) else None, {"fit_seconds": float(sum(trials.get("seconds", [])))})
+        trials = next(searches) if month in januaries else []
+        seconds = float(sum(trial.seconds for trial in trials))
+        yield Partition(month, pd.DataFrame(trials) if trials else None, {"fit_seconds": seconds})
 
 
 def _is_tuned(setup: Setup) -> bool:

@@ -12,17 +12,7 @@ from gbm_pipeline.common.arrays import month_numbers
 from gbm_pipeline.common.months import Month
 from gbm_pipeline.config.forecasts import NAIVE, TREES
 from gbm_pipeline.engine.asset import MODEL, TICKER, Columns, counts, days, flags, floats, monthly_asset, texts
-from gbm_pipeline.engine.needs import (
-    Derived,
-    History,
-    Memo,
-    Recent,
-    SameMonth,
-    Setting,
-    Setup,
-    Wanted,
-    known_of_source,
-)
+from gbm_pipeline.engine.needs import Derived, History, Memo, Recent, SameMonth, Setting, Setup, Wanted, known_of_source
 from gbm_pipeline.engine.stored_months import Months, Partition, by_month, partitions_of
 from gbm_pipeline.engine.workers import Workers
 from gbm_pipeline.errors import GbmError, unknown
@@ -31,7 +21,7 @@ from gbm_pipeline.forecasts import trees
 from gbm_pipeline.forecasts.columns import TARGETS, describe_features
 from gbm_pipeline.forecasts.examples import Examples, examples_by_target
 from gbm_pipeline.forecasts.forecasters import FEWEST_TRAINING_ROWS, FORECASTERS, require_installed
-from gbm_pipeline.forecasts.scoring import Contest, intervals, with_outcomes
+from gbm_pipeline.forecasts.scoring import Contest, contests_in, intervals, leaderboard_rows, with_outcomes
 from gbm_pipeline.forecasts.signals import signals
 
 Returns = Annotated[Months, History("monthly_returns")]
@@ -224,10 +214,6 @@ def _outcomes(forecasts: Months, panel: Months) -> pd.DataFrame:
     return with_outcomes(forecasts.read(), panel.read(["month", "ticker", "period_end", *TARGETS]))
 
 
-def _contests(outcomes: pd.DataFrame) -> dict[str, Contest]:
-    return {target: Contest(rows) for target in TARGETS if len(rows := outcomes[outcomes["target"] == target])}
-
-
 def _winners(contests: Mapping[str, Contest], month: Month) -> dict[str, str]:
     return {target: contest.winner(months.number(month)) for target, contest in contests.items()}
 
@@ -250,7 +236,7 @@ def fundamental_forecasts(
         yield from map(Partition, wanted)
         return
     points = points.join(pd.concat([intervals(rows) for _, rows in points.groupby(["target", "model"])]))
-    chosen = workers.map(_winners, _contests(points), wanted)
+    chosen = workers.map(_winners, contests_in(points), wanted)
     for (month, rows), winners in zip(by_month(points, wanted), chosen, strict=True):
         pairs = zip(rows["target"].to_pylist(), rows["model"].to_pylist(), strict=True)
         served = np.array([winners[target] == model for target, model in pairs], bool)
@@ -259,13 +245,10 @@ def fundamental_forecasts(
 
 def _standings(contests: Mapping[str, Contest], month: Month) -> Partition:
     winners = _winners(contests, month)
-    rows = [
-        row | {"target": target, "served": row["model"] == winners[target]}
-        for target, contest in contests.items()
-        for row in contest.standings(months.number(month))
-    ]
-    ratios = {f"{row['target']}_versus_naive": float(row["versus_naive"]) for row in rows if row["served"]}
-    return Partition(month, pd.DataFrame(rows) if rows else None, ratios)
+    rows = leaderboard_rows(contests, months.number(month))
+    served = rows["model"] == rows["target"].map(winners)
+    ratios = {f"{row.target}_versus_naive": float(row.versus_naive) for row in rows[served].itertuples()}
+    return Partition(month, rows.assign(served=served) if len(rows) else None, ratios)
 
 
 def _with_interval(name: str, meaning: str) -> Columns:
@@ -286,7 +269,7 @@ LEADERBOARD = {
 @monthly_asset(group="forecasts", columns=LEADERBOARD, on_request=True)
 def forecast_leaderboard(wanted: Wanted, forecasts: Served, panel: Quarters, workers: Workers) -> Iterator[Partition]:
     """One row per target and model: MASE with 95% intervals, on all the forecasts settled so far."""
-    return workers.map(_standings, _contests(_outcomes(forecasts, panel)), wanted)
+    return workers.map(_standings, contests_in(_outcomes(forecasts, panel)), wanted)
 
 
 @monthly_asset(group="forecasts", columns=TICKER | floats(**FORECAST_FACTORS), part_of="factor_panel")

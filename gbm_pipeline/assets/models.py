@@ -1,6 +1,7 @@
 """Scores from the walk-forward fits, and the SHAP values that explain them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Annotated, Any, NamedTuple
 
 import numpy as np
@@ -30,11 +31,9 @@ SMALLEST_SCORE_RANGE = 1e-9
 @Check
 def score_coverage(found: Metadata, settings: Settings) -> Measurement | None:
     """Every eligible name has a finite score."""
-    if "scored_share" not in found:
+    if (share := found.get("scored_share")) is None:
         return None
-    return Measurement(
-        found["scored_share"] == 1, found["scored_share"], 1, f"{found['scored_share']:.1%} of the names have a score"
-    )
+    return Measurement(share == 1, share, 1, f"{share:.1%} of the names have a score")
 
 
 @warning
@@ -60,12 +59,8 @@ def shap_additivity(found: Metadata, settings: Settings) -> Measurement | None:
     """Each score equals its base value plus its SHAP values."""
     if (error := found.get("additivity_error")) is None:
         return None
-    return Measurement(
-        error <= ADDITIVITY_TOLERANCE,
-        error,
-        ADDITIVITY_TOLERANCE,
-        f"the SHAP values miss the scores by up to {error:.2g}",
-    )
+    words = f"the SHAP values miss the scores by up to {error:.2g}"
+    return Measurement(error <= ADDITIVITY_TOLERANCE, error, ADDITIVITY_TOLERANCE, words)
 
 
 def _has_fits(setup: Setup) -> bool:
@@ -109,7 +104,8 @@ def oos_predictions(
 ) -> Iterator[Partition]:
     """One row per eligible ticker and model: the score for next month, from fits on earlier months only."""
     if fits and panel:
-        outputs = _from_fits(wanted, model, fits, panel, names, vintages, device, workers, memo, explain=False)
+        average = partial(average_vintages, model, vintages, device, workers.map, explain=False)
+        outputs = _from_fits(wanted, fits, panel, names, memo, average)
     else:
         outputs = _mean_of_members(wanted, members, ["score"])
     for month, output in zip(wanted, outputs, strict=True):
@@ -147,7 +143,8 @@ def shap_values(
 ) -> Iterator[Partition]:
     """One row per score: a base value and each feature's contribution, which add up to the score."""
     if fits and panel:
-        outputs = _from_fits(wanted, model, fits, panel, names, vintages, device, workers, memo, explain=True)
+        average = partial(average_vintages, model, vintages, device, workers.map, explain=True)
+        outputs = _from_fits(wanted, fits, panel, names, memo, average)
     else:
         names, outputs = explained, _mean_of_members(wanted, members, [*explained, "base_value"])
     for output, (month, scored) in zip(outputs, by_month(scores.read(["month", "score"]), wanted), strict=True):
@@ -162,16 +159,7 @@ def shap_values(
 
 
 def _from_fits(
-    wanted: list[Month],
-    model: str,
-    fits: Months,
-    panel: Months,
-    names: list[str],
-    vintages: int,
-    device: str,
-    workers: Workers,
-    memo: Memo,
-    explain: bool,
+    wanted: list[Month], fits: Months, panel: Months, names: list[str], memo: Memo, average: Callable[..., Iterator]
 ) -> Iterator[Output | None]:
     def load() -> tuple[Any, Features, np.ndarray]:
         rows = panel.read(["month", "ticker", *names])
@@ -180,7 +168,7 @@ def _from_fits(
 
     tickers, features, known = memo("features", [panel, names], load)
     saved = {months.number(month): content for month, content in fits.attachments().items()}
-    averages = average_vintages(features, model, saved, vintages, workers.map, explain, device)
+    averages = average(features, saved)
     for month in wanted:
         rows = features.rows(months.number(month), months.number(month))
         if rows.stop == rows.start or months.number(month) not in saved:
@@ -197,8 +185,6 @@ def _mean_of_members(wanted: list[Month], members: list[Months], columns: list[s
         mean = np.mean([frame[columns].to_numpy() for frame in frames], axis=0)
         rows_of = month_slices(month_numbers(frames[0]["month"]))
         for month in chunk:
-            rows, window = (
-                rows_of.get(months.number(month)),
-                members[0].manifests[month].metadata.get("training_window"),
-            )
+            rows = rows_of.get(months.number(month))
+            window = members[0].manifests[month].metadata.get("training_window")
             yield Output(frames[0]["ticker"].array[rows], mean[rows], {"training_window": window}) if rows else None

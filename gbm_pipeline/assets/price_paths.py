@@ -10,12 +10,7 @@ from gbm_pipeline.common import months
 from gbm_pipeline.common.months import Month
 from gbm_pipeline.common.sessions import Calendar
 from gbm_pipeline.engine.asset import TICKER, counts, days, flags, floats, monthly_asset, texts
-from gbm_pipeline.engine.needs import (
-    Recent,
-    SameMonth,
-    Setting,
-    Wanted,
-)
+from gbm_pipeline.engine.needs import Recent, SameMonth, Setting, Wanted
 from gbm_pipeline.engine.stored_months import Months, Partition
 from gbm_pipeline.engine.workers import Workers
 from gbm_pipeline.forecasts.prices import Choice, Series, band, calendar_features, fewest_days
@@ -24,7 +19,6 @@ PRICE_MONTHS = 160
 """Enough for three years of training before the first validation origin of the longest path."""
 INDEX_LEVEL = 100.0
 MONTHS_AHEAD = 8
-
 
 Prices = Annotated[Months, Recent("raw_prices", PRICE_MONTHS)]
 Backtests = Annotated[Months, SameMonth("price_backtest")]
@@ -66,7 +60,7 @@ def _partition(month: Month, frames: Mapping[str, pd.DataFrame]) -> Partition:
 
 
 def _backtest(horizon: int, watched: Watched) -> pd.DataFrame:
-    rows = pd.DataFrame(watched.series.backtest(horizon))
+    rows = watched.series.backtest(horizon)
     return rows.assign(origin=watched.sessions[rows["origin"]])
 
 
@@ -96,7 +90,7 @@ def _tested(
 ) -> Iterator[tuple[str, Watched, Choice, pd.DataFrame]]:
     tested = {str(ticker): rows for ticker, rows in tests.needed_by([month]).read().groupby("ticker")}
     for ticker, watched in _watched(month, prices, list(tested), horizon, calendar).items():
-        yield ticker, watched, Choice(*tested[ticker][list(Choice._fields)].iloc[0].tolist()), tested[ticker]
+        yield ticker, watched, Choice.of(tested[ticker]), tested[ticker]
 
 
 @monthly_asset(

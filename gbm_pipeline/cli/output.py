@@ -104,7 +104,7 @@ def _parts(widths: Sequence[int], left: Sequence[int], room: int) -> Iterator[li
     yield part
 
 
-def write_csv(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+def write_csv(header: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:
     writer = csv.writer(sys.stdout, lineterminator="\n")
     writer.writerow(map(_csv_cell, header))
     writer.writerows(map(_csv_cell, row) for row in rows)

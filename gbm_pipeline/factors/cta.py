@@ -47,7 +47,10 @@ def _averages(prices: np.ndarray, spans: list[int]) -> np.ndarray:
 
 
 def macd_scores(window: Window) -> np.ndarray:
-    """Pairs by lags by tickers: z at this month's close and at earlier months' closes."""
+    """Pairs by lags by tickers: z at this month's close and at earlier months' closes.
+
+    y = (short average - long average) / sd(63 prices), and z = y / sd(252 values of y). NaN unless all are known.
+    """
     month = month_numbers(window.days)
     closes = len(window.prices) - len(month) + np.searchsorted(month, month[-1] - np.array(LAG_MONTHS), "right") - 1
     averages = _averages(window.prices, [span for pair in PAIRS for span in pair])

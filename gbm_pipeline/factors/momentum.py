@@ -7,6 +7,7 @@ from gbm_pipeline.factors.window import Window
 
 
 def compounded(returns: np.ndarray) -> np.ndarray:
+    """prod(1 + r) - 1 down each column of months by tickers; NaN if any month is."""
     return (1 + returns).prod(0) - 1
 
 

@@ -21,7 +21,10 @@ class MarketModel(NamedTuple):
 
 
 def market_model(window: Window) -> MarketModel:
-    """Each name's least-squares line on the market, over the days on which it has a return."""
+    """Each name's least-squares line on the market, over the days on which it has a return.
+
+    `market` has a value a day, and the others one a ticker: NaN unless half of its days are known.
+    """
     returns, count = zero_filled(window.returns)
     known = ~np.isnan(window.returns)
     market = returns.sum(1) / np.maximum(np.count_nonzero(known, axis=1), 1)
@@ -36,6 +39,7 @@ def market_model(window: Window) -> MarketModel:
 
 
 def yearly_vol(window: Window) -> np.ndarray:
+    """sd(daily returns) x sqrt(252) for each ticker; NaN unless half of its days are known."""
     return sd(window.returns) * YEARLY
 
 

@@ -17,10 +17,11 @@ LAST_SEASON = [4, 8, 12]
 LAST_TWO = [4, 5, 8, 9]
 """The last two quarters in earlier years."""
 MACRO_DAYS = 91
-USUAL_REACH = 0.05
+STEP_LEEWAY = 0.05
 
 
 def log(values: np.ndarray) -> np.ndarray:
+    """NaN unless positive."""
     return np.log(np.where(values > 0, values, np.nan))
 
 
@@ -28,7 +29,7 @@ def _usual(steps: np.ndarray) -> np.ndarray:
     """The mean, with a merger's or a lockdown's step pulled in to the median. Zero breaks a tie between two."""
     tie_break = np.where((~np.isnan(steps)).sum(1) == 2, 0, np.nan)
     centre = median(np.column_stack([steps, tie_break]))[:, None]
-    return np.nan_to_num(mean(steps.clip(centre - USUAL_REACH, centre + USUAL_REACH)))
+    return np.nan_to_num(mean(steps.clip(centre - STEP_LEEWAY, centre + STEP_LEEWAY)))
 
 
 def revenue_features(quarters: Quarters) -> tuple[np.ndarray, Columns]:

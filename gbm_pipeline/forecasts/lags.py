@@ -48,7 +48,7 @@ class Quarters:
 
 
 def mean(*columns: np.ndarray) -> np.ndarray:
-    """Across each row, of what is known."""
+    """Across each row, of what is known; NaN if nothing is. So too `median` and `deviation`."""
     values = np.column_stack(columns)
     count = (~np.isnan(values)).sum(1)
     return np.nansum(values, 1) / np.where(count, count, np.nan)

@@ -1,6 +1,5 @@
 """Recursive XGBoost forecasts of a price path, tried against the last price: a random walk."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import product
 from typing import Any, NamedTuple
@@ -23,6 +22,10 @@ class Choice(NamedTuple):
     lags: int
     depth: int
     trees: int
+
+    @classmethod
+    def of(cls, backtest: pd.DataFrame) -> "Choice":
+        return cls(*backtest[list(cls._fields)].iloc[0].tolist())
 
 
 GRID = [Choice(lags, *shape) for lags, shape in product((5, 10, 20), ((2, 30), (4, 60)))]
@@ -85,7 +88,7 @@ class Series:
         names = [*(f"price_lag_{lag}" for lag in range(choice.lags, 0, -1)), *CALENDAR]
         return {name: gains.get(f"f{i}", 0.0) / (sum(gains.values()) or 1) for i, name in enumerate(names)}
 
-    def backtest(self, horizon: int) -> Iterator[dict[str, Any]]:
+    def backtest(self, horizon: int) -> pd.DataFrame:
         """A row per test origin and day ahead, under the settings that won on origins whose paths ended before."""
         origins = np.arange(len(self.prices) - 1 - horizon, TRAINING_DAYS[0] - 1, -_stride(horizon))[::-1]
         origins = origins[-ORIGINS[1] - 2 :]
@@ -97,14 +100,10 @@ class Series:
             return float(np.mean(np.square(misses)))
 
         choice = min(GRID, key=error)
-        for origin in testing:
-            for ahead, forecast in enumerate(self.path(origin, choice, horizon), 1):
-                prices = {
-                    "forecast": forecast,
-                    "last_price": self.prices[origin],
-                    "actual": self.prices[origin + ahead],
-                }
-                yield {"origin": origin, "days_ahead": ahead, **prices, **choice._asdict()}
+        origin, ahead = np.repeat(testing, horizon), np.tile(np.arange(1, horizon + 1), len(testing))
+        forecast = np.concatenate([self.path(at, choice, horizon) for at in testing])
+        prices = {"forecast": forecast, "last_price": self.prices[origin], "actual": self.prices[origin + ahead]}
+        return pd.DataFrame({"origin": origin, "days_ahead": ahead, **prices, **choice._asdict()})
 
 
 def band(backtest: pd.DataFrame) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -22,6 +22,20 @@ COLUMNS = [
     *QUARTER_VALUES,
     *(f"{target}_{part}" for target in TARGETS for part in ("gap", "check")),
 ]
+
+
+class Quarter(NamedTuple):
+    """Days are day numbers, and `values` has each of `QUARTER_VALUES`."""
+
+    period_start: int
+    period_end: int
+    filed: int
+    accession: str
+    form: str
+    is_newest: bool
+    operating_income_derived: bool
+    values: dict[str, float]
+    reconciliation: dict[str, float | str]
 
 
 def _amount(ledger: Ledger, start: int, end: int) -> float:
@@ -86,16 +100,20 @@ def quarterly_panel(facts: pd.DataFrame, ciks: Mapping[str, Sequence[int]]) -> p
     table = table.assign(
         operating_income=first_known(tagged, derived), is_derived=np.isnan(tagged) & ~np.isnan(derived)
     )
-    rows = [{"ticker": ticker, **row} for ticker, company in companies(table, ciks) for row in _replay(company)]
+    rows = [
+        {"ticker": ticker, **quarter._asdict(), **quarter.values, **quarter.reconciliation}
+        for ticker, company in companies(table, ciks)
+        for quarter in _replay(company)
+    ]
     panel = pd.DataFrame(rows, columns=COLUMNS)
     days = {name: panel[name].to_numpy(int).astype("datetime64[D]") for name in ("period_start", "period_end", "filed")}
     return panel.assign(**days)
 
 
-def _replay(company: Company) -> Iterator[dict[str, Any]]:
+def _replay(company: Company) -> Iterator[Quarter]:
     flows = {name: Flow() for name in FLOWS}
     starts, ends = company["start"], company["end"]
-    quarters: dict[int, dict[str, Any]] = {}
+    quarters: dict[int, Quarter] = {}
     for filed, accession, rows in filings(company):
         reported: set[Period] = set()
         for name, flow in flows.items():
@@ -116,26 +134,17 @@ def _replay(company: Company) -> Iterator[dict[str, Any]]:
             if end != own_end and all(math.isnan(values[target]) for target in TARGETS):
                 continue
             is_derived = any(company["is_derived"][row] for row in rows if ends[row] == end)
-            quarters[end] = {
-                **{"period_start": start, "period_end": end, "filed": filed, "accession": accession},
-                "form": company["form"][rows[0]],
-                "is_newest": end == own_end and end > max(quarters, default=0),
-                "operating_income_derived": is_derived and not math.isnan(values["operating_income"]),
-                "total_assets": assets.get(end, math.nan),
-                **values,
-            }
-            if (
-                year_start is not None
-                and end - year_start in YEAR_DAYS
-                and not company["form"][rows[0]].startswith("10-Q")
-            ):
-                quarters[end] |= _reconcile(
-                    flows, [q for q in quarters.values() if year_start < q["period_end"] <= end], year_start
-                )
+            is_derived &= not math.isnan(values["operating_income"])
+            form, is_newest = company["form"][rows[0]], end == own_end and end > max(quarters, default=0)
+            values["total_assets"] = assets.get(end, math.nan)
+            quarters[end] = Quarter(start, end, filed, accession, form, is_newest, is_derived, values, {})
+            if year_start is not None and end - year_start in YEAR_DAYS and not form.startswith("10-Q"):
+                year = [quarter for quarter in quarters.values() if year_start < quarter.period_end <= end]
+                quarters[end].reconciliation.update(_reconcile(flows, year, year_start))
             yield quarters[end]
 
 
-def _bounds(starts: list[int], end: int, quarters: Mapping[int, Any]) -> tuple[int | None, int | None]:
+def _bounds(starts: list[int], end: int, quarters: Mapping[int, Quarter]) -> tuple[int | None, int | None]:
     """Where the quarter begins, and the year to date that holds it, given where the periods that end with it begin."""
     longer = [start for start in starts if QUARTER_DAYS.stop <= end - start < YEAR_DAYS.stop]
     own = [start for start in starts if end - start in QUARTER_DAYS]
@@ -159,25 +168,23 @@ def _values(flows: Mapping[str, Flow], start: int, end: int, year_start: int | N
     return quarter(0) | {f"{target}_year_ago": year_ago[target] for target in TARGETS}
 
 
-def _reconcile(flows: Mapping[str, Flow], quarters: list[dict[str, Any]], year_start: int) -> dict[str, Any]:
+def _reconcile(flows: Mapping[str, Flow], quarters: list[Quarter], year_start: int) -> dict[str, float | str]:
     """For each target, the quarters' sum less the year as a share of the year, and the verdict on that gap.
 
     It is `restated` if the company has itself recast these quarters or the year before. If not it is `unexplained`,
     which points to a tag that was misread.
     """
-    end = max(quarter["period_end"] for quarter in quarters)
-    found: dict[str, Any] = {}
+    end = max(quarter.period_end for quarter in quarters)
+    found: dict[str, float | str] = {}
     for target in TARGETS:
         parts = [flows[target]] if target in flows else [flows["operating_cash_flow"], flows["capital_expenditure"]]
         amounts = [_amount(flow.current, year_start, end) for flow in parts]
-        year, values = amounts[0] - sum(amounts[1:]), [quarter[target] for quarter in quarters]
+        year, values = amounts[0] - sum(amounts[1:]), [quarter.values[target] for quarter in quarters]
         size = max(abs(year), *map(abs, values))
         gap = (sum(values) - year) / size if size and len(values) == 4 else math.nan
         if math.isnan(gap):
             continue
-        periods = [
-            (since, quarter["period_end"]) for quarter in quarters for since in (year_start, quarter["period_start"])
-        ]
+        periods = [(since, quarter.period_end) for quarter in quarters for since in (year_start, quarter.period_start)]
         restated = any(
             flow.was_recast(*period)
             or abs(_amount(flow.latest, *period) - _amount(flow.first, *period)) > RECONCILED / 4 * size

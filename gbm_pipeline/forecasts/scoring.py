@@ -1,6 +1,7 @@
 """Forecasts against what was then filed: MASE with intervals, the choice of a model, and calibrated intervals."""
 
-from typing import Any
+from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -35,6 +36,21 @@ def with_outcomes(forecasts: pd.DataFrame, panel: pd.DataFrame) -> pd.DataFrame:
     )
     joined = joined.sort_values("row", ignore_index=True).drop(columns="row")
     return joined.assign(residual=joined["actual"] - joined["forecast"])
+
+
+class Standing(NamedTuple):
+    """A row of `forecast_leaderboard`. Lows and highs are NaN under `FEWEST_QUARTERS`."""
+
+    model: str
+    points: int
+    companies: int
+    mase: float
+    mase_low: float
+    mase_high: float
+    versus_naive: float
+    versus_naive_low: float
+    versus_naive_high: float
+    coverage: float
 
 
 class Contest:
@@ -73,17 +89,16 @@ class Contest:
         behind = draws[1:] - draws[1:, [draws[0].argmin()]]
         return self.models[np.argmax(np.quantile(behind, 0.025, axis=0) <= 0)]
 
-    def standings(self, month: int, since: int = 0) -> list[dict[str, Any]]:
+    def standings(self, month: int, since: int = 0) -> list[Standing]:
         """A row per model, on the points settled by `month` whose origin is not before `since`."""
         points = (self._settled <= month) & (self._origin >= since)
         draws, rows = self._mase(points), []
         for column, model in enumerate(self.models if points.any() else []):
             covered = self._covered[points, column]
-            row = {"model": model, "points": len(covered), "companies": len(np.unique(self._company[points]))}
-            for name, values in (("mase", draws[:, column]), ("versus_naive", draws[:, column] / draws[:, 0])):
-                low, high = np.quantile(values[1:], [0.025, 0.975]) if len(values) > 1 else (np.nan, np.nan)
-                row |= {name: values[0], f"{name}_low": low, f"{name}_high": high}
-            rows.append(row | {"coverage": np.nan if np.isnan(covered).all() else np.nanmean(covered)})
+            companies = len(np.unique(self._company[points]))
+            mase, versus_naive = _with_interval(draws[:, column]), _with_interval(draws[:, column] / draws[:, 0])
+            coverage = np.nan if np.isnan(covered).all() else np.nanmean(covered)
+            rows.append(Standing(model, len(covered), companies, *mase, *versus_naive, coverage))
         return rows
 
     def _mase(self, points: np.ndarray) -> np.ndarray:
@@ -104,21 +119,35 @@ class Contest:
         return np.column_stack([(totals(errors) * weight).sum(0) for errors in self._errors[points].T])
 
 
+def contests_in(outcomes: pd.DataFrame) -> dict[str, Contest]:
+    return {target: Contest(rows) for target in TARGETS if len(rows := outcomes[outcomes["target"] == target])}
+
+
+def leaderboard_rows(contests: Mapping[str, Contest], month: int, since: int = 0) -> pd.DataFrame:
+    rows = [(target, *row) for target, contest in contests.items() for row in contest.standings(month, since)]
+    return pd.DataFrame(rows, columns=["target", *Standing._fields])
+
+
+def _with_interval(draws: np.ndarray) -> tuple[float, float, float]:
+    low, high = np.quantile(draws[1:], [0.025, 0.975]) if len(draws) > 1 else (np.nan, np.nan)
+    return draws[0], low, high
+
+
 def intervals(rows: pd.DataFrame) -> pd.DataFrame:
     """`low` and `high` for one model's forecasts of one target, given as rows of `with_outcomes`.
 
     Split conformal: the 10th and 90th percentiles of the residuals settled in the quarter to each origin, over the
-    company's usual miss.
+    company's usual miss. NaN while too few have settled.
     """
     settled = rows.dropna(subset="actual").sort_values(["actual_month", "ticker", "month"])
     known, residuals = month_numbers(settled["actual_month"]), (settled["residual"] / settled["usual_miss"]).to_numpy()
-    origins, reach = month_numbers(rows["month"]), np.full((len(rows), 2), np.nan)
+    origins, offsets = month_numbers(rows["month"]), np.full((len(rows), 2), np.nan)
     for month in np.unique(origins):
         start, stop = np.searchsorted(known, [month - CALIBRATION_MONTHS, month], side="right")
         if stop >= CALIBRATION_POINTS[0]:
             recent = residuals[min(start, max(stop - CALIBRATION_POINTS[1], 0)) : stop]
             low, high = np.quantile(recent, [(1 - COVERAGE) / 2, (1 + COVERAGE) / 2], method="weibull")
-            reach[origins == month] = min(low, 0), max(high, 0)
-    ends = rows[["forecast"]].to_numpy() + reach * rows[["usual_miss"]].to_numpy()
+            offsets[origins == month] = min(low, 0), max(high, 0)
+    ends = rows[["forecast"]].to_numpy() + offsets * rows[["usual_miss"]].to_numpy()
     floor = np.where(rows["target"] == "revenue", rows["forecast"].clip(upper=0), -np.inf)
     return pd.DataFrame({"low": np.maximum(ends[:, 0], floor), "high": ends[:, 1]}, rows.index)

@@ -42,4 +42,5 @@ class Periods:
 
 
 def first_known(*columns: np.ndarray) -> np.ndarray:
+    """For each row, the first of `columns` that is not NaN."""
     return reduce(lambda best, other: np.where(np.isnan(best), other, best), columns)

@@ -28,6 +28,7 @@ class Features:
 
     @classmethod
     def from_panel(cls, panel: pd.DataFrame, names: Sequence[str]) -> Features:
+        """From rows of `normalised_panel` in month order. NaN becomes `NEUTRAL`."""
         values = np.empty((len(panel), len(names)), np.float32)
         for column, name in enumerate(names):
             values[:, column] = panel[name].to_numpy()

@@ -19,6 +19,7 @@ def pair_strengths(shap: np.ndarray, ranks: np.ndarray) -> dict[tuple[int, int],
 
     A feature's own effect (its mean contribution by its own rank) is taken out. The strength is the root mean square
     of what a 4 x 4 grid of the two ranks explains of the rest, less what it would explain of noise, summed both ways.
+    Both arrays are rows by features, with no NaN.
     """
     coarse = _bins(ranks.T, PAIR_BINS)
     rest = [own - group_mean(own, bins) for own, bins in zip(shap.T, _bins(ranks.T, OWN_BINS), strict=True)]

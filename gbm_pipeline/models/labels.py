@@ -51,7 +51,11 @@ def forward_returns(panel: pd.DataFrame, returns: pd.DataFrame, horizon: int) ->
 def training_set(
     panel: pd.DataFrame, returns: pd.DataFrame, names: Sequence[str], recipe: Recipe, horizon: int
 ) -> TrainingSet:
-    """From rows of `normalised_panel` and `monthly_returns`. A label uses nothing outside its own month's rows."""
+    """From rows of `normalised_panel` and `monthly_returns`. A label uses nothing outside its own month's rows.
+
+    It is the forward return, less its sector's mean, ranked or standardised, less its least-squares fit on volatility
+    and size, each as the recipe says. Rows whose forward return is NaN are left out.
+    """
     forward = forward_returns(panel, returns, horizon)
     labelled = ~np.isnan(forward)
     features, forward = Features.from_panel(panel, names), forward[labelled]

@@ -3,7 +3,7 @@
 import time
 from dataclasses import replace
 from itertools import count, product
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,6 +15,16 @@ from gbm_pipeline.models.walk_forward import FitJob, fit_on
 FOLDS = 3
 FEWEST_TRAINING_MONTHS = 6
 TUNED = ("rate", "trees", "depth")
+
+
+class Trial(NamedTuple):
+    trial: int
+    rate: float
+    trees: int
+    depth: int
+    rank_ic: float
+    seconds: float
+    chosen: bool = False
 
 
 def purged_folds(months: np.ndarray, horizon: int) -> list[tuple[np.ndarray, np.ndarray]]:
@@ -29,22 +39,22 @@ def shortest_window(horizon: int) -> int:
     return next(length for length in count(1) if len(purged_folds(np.arange(length), horizon)) == FOLDS)
 
 
-def search(data: TrainingSet, job: FitJob) -> list[dict[str, Any]]:
-    """Every trial, with its mean rank IC over the folds. Empty while the window is too short for three folds."""
+def search(data: TrainingSet, job: FitJob) -> list[Trial]:
+    """Every trial, with its mean monthly rank IC (0 where there is none). Empty while there are under three folds."""
     folds = purged_folds(data.known_months(job.month, job.settings.window), data.horizon)
     if len(folds) < FOLDS:
         return []
-    trials: list[dict[str, Any]] = []
+    trials: list[Trial] = []
 
-    def attempt(*values: float) -> float:
+    def attempt(*values: Any) -> float:
         tuned, ics, started = dict(zip(TUNED, values, strict=True)), [], time.thread_time()
         for train, test in folds:
             learner = MODELS[job.model].learner(fit_on(data, train, replace(job, tuned=tuned)).saved, job.device)
             for rows in (data.rows(month, month) for month in test):
                 ics.append(rank_correlation(learner.predict(data.values[rows]), data.percentile[rows]))
-        trials.append({"trial": len(trials), **tuned, "rank_ic": float(np.nan_to_num(ics).mean())})
-        trials[-1]["seconds"] = time.thread_time() - started
-        return trials[-1]["rank_ic"]
+        rank_ic, seconds = float(np.nan_to_num(ics).mean()), time.thread_time() - started
+        trials.append(Trial(len(trials), rank_ic=rank_ic, seconds=seconds, **tuned))
+        return rank_ic
 
     rate, trees, depth = (getattr(job.recipe, name) for name in TUNED)
     if job.settings.tune == "grid":
@@ -66,5 +76,5 @@ def search(data: TrainingSet, job: FitJob) -> list[dict[str, Any]]:
             ),
             n_trials=job.settings.tune_trials,
         )
-    best = max(trials, key=lambda trial: trial["rank_ic"])
-    return [{**trial, "chosen": trial is best} for trial in trials]
+    best = max(trials, key=lambda trial: trial.rank_ic)
+    return [trial._replace(chosen=trial is best) for trial in trials]

@@ -19,10 +19,6 @@ Mapper = Callable[[Callable[[Any, Any], Any], Any, Sequence[Any]], Iterator[Any]
 """`mapper(task, shared, items)` yields `task(shared, item)` for each item, in order."""
 
 
-def one_by_one(task: Callable[[Any, Any], Any], shared: Any, items: Sequence[Any]) -> Iterator[Any]:
-    return (task(shared, item) for item in items)
-
-
 @dataclass(frozen=True)
 class FitJob:
     model: str
@@ -59,6 +55,7 @@ def fit_month(data: TrainingSet, job: FitJob) -> Fit | None:
 
 
 def fit_on(data: TrainingSet, months: np.ndarray, job: FitJob) -> Fit:
+    """The fit on the rows of those month numbers. Its importances add up to 1, or are all 0."""
     spec, rows = MODELS[job.model], data.rows(months[0], months[-1])
     learner = spec.learner
     started = time.thread_time()
@@ -85,24 +82,18 @@ def _score(features: Features, job: ScoreJob) -> np.ndarray:
 
 
 def average_vintages(
-    features: Features,
-    model: str,
-    saved: Mapping[int, bytes],
-    vintages: int,
-    mapper: Mapper = one_by_one,
-    explain: bool = False,
-    device: str = "cpu",
+    model: str, vintages: int, device: str, mapper: Mapper, panel: Features, saved: Mapping[int, bytes], explain: bool
 ) -> Iterator[tuple[int, np.ndarray, int]]:
-    """For each month of `features` that has a fit: the mean output of its latest `vintages` fits, and their count.
+    """For each month of `panel` that has a fit: the mean output of its latest `vintages` fits, and their count.
 
     `saved` holds the fits by month number. A fit serves its own month and later ones, never an earlier one.
     """
-    served = {month: features.rows(month, month + vintages - 1) for month in sorted(saved)}
+    served = {month: panel.rows(month, month + vintages - 1) for month in sorted(saved)}
     jobs = {m: ScoreJob(model, saved[m], rows, explain, device) for m, rows in served.items() if rows.stop > rows.start}
     outputs: dict[int, list[np.ndarray]] = {}
-    for (fit, job), output in zip(jobs.items(), mapper(_score, features, list(jobs.values())), strict=True):
+    for (fit, job), output in zip(jobs.items(), mapper(_score, panel, list(jobs.values())), strict=True):
         for month in range(fit, fit + vintages):
-            rows = features.rows(month, month)
+            rows = panel.rows(month, month)
             if rows.stop > rows.start and month in saved:
                 outputs.setdefault(month, []).append(output[rows.start - job.rows.start : rows.stop - job.rows.start])
         if parts := outputs.pop(fit, None):

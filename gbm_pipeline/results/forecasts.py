@@ -1,5 +1,6 @@
 """Company forecasts out of a `Results`, in dollars. Each function raises `NotFoundError` for what is not built."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,7 +15,7 @@ from gbm_pipeline.forecasts.columns import TARGETS, describe_features
 from gbm_pipeline.forecasts.examples import FEWEST_CHANGES
 from gbm_pipeline.forecasts.prices import Choice, accuracy, fewest_days
 from gbm_pipeline.forecasts.quarters import company_names
-from gbm_pipeline.forecasts.scoring import Contest, with_outcomes
+from gbm_pipeline.forecasts.scoring import contests_in, leaderboard_rows, with_outcomes
 from gbm_pipeline.forecasts.signals import FRESH_MONTHS
 from gbm_pipeline.results.results import Results
 
@@ -87,6 +88,11 @@ def _rows(results: Results, table: str, company: str | None = None, month: Month
     return rows if company is None else rows[rows["ticker"] == company].reset_index(drop=True)
 
 
+def _newest(results: Results, built: Iterable[Month]) -> Month:
+    """The last up to `end`; empty if there is none."""
+    return max((month for month in built if month <= (results.settings.end or month)), default="")
+
+
 def company_forecast(results: Results, ticker: str) -> CompanyForecast:
     """The forecast of the quarter after the company's newest on file."""
     _require_built(results, "fundamental_forecasts")
@@ -109,7 +115,7 @@ def company_forecast(results: Results, ticker: str) -> CompanyForecast:
         notes.append(
             f"{LABELS[target]}: no model has clearly beaten the seasonal naive, so this is last year's quarter."
         )
-    built = max(m for m in results.snapshot.metadata["fundamental_forecasts"] if m <= (results.settings.end or m))
+    built = _newest(results, results.snapshot.metadata["fundamental_forecasts"])
     if months.number(built) - months.number(str(month)) >= FRESH_MONTHS:
         notes.append(f"This forecast is old: the newest quarter arrived in {month}, and the data run to {built}.")
     if newest["operating_income_derived"].any():
@@ -155,31 +161,25 @@ def leaderboard(results: Results, since: Month | None = None) -> pd.DataFrame:
     is whichever was in use at each origin.
     """
     _require_built(results, "forecast_leaderboard")
-    scored = [m for m in results.snapshot.months("forecast_leaderboard") if m <= (results.settings.end or m)]
-    if not scored:
+    if not (month := _newest(results, results.snapshot.months("forecast_leaderboard"))):
         raise NotFoundError("too little history for a leaderboard: no fitted model's forecast has met its filing yet")
-    board = _rows(results, "forecast_leaderboard", month=scored[-1]).drop(columns="month")
+    board = _rows(results, "forecast_leaderboard", month=month).drop(columns="month")
     if since is None:
         return board
-    rows = [
-        row | {"target": target}
-        for target, points in backtest(results).groupby("target")
-        for row in Contest(points).standings(months.number(scored[-1]), months.number(since))
-    ]
-    if not rows:
+    rows = leaderboard_rows(contests_in(backtest(results)), months.number(month), months.number(since))
+    if rows.empty:
         raise NotFoundError(f"no forecast made since {since} has met its filing yet; choose an earlier month")
-    return board[["target", "model", "served"]].merge(pd.DataFrame(rows))[list(board)]
+    return board[["target", "model", "served"]].merge(rows)[list(board)]
 
 
 def price_path(results: Results, ticker: str) -> PricePath:
     """The path from the newest month that is built."""
     ticker, settings = known_ticker(results, ticker), results.settings
-    built = [m for m in results.snapshot.metadata.get("price_forecasts", {}) if m <= (settings.end or m)]
-    if ticker not in settings.forecasts.watchlist or not built:
+    month = _newest(results, results.snapshot.metadata.get("price_forecasts", {}))
+    if ticker not in settings.forecasts.watchlist or not month:
         watchlist = ",".join(sorted({*settings.forecasts.watchlist, ticker}))
         command = f"gbm forecast {ticker} --price --set forecasts.watchlist={watchlist}"
         raise NotFoundError(f"{ticker} has no price path in these results; build one with `{command}`")
-    month = max(built)
     path, tests, gains = (
         _rows(results, f"price_{part}", ticker, month) for part in ("forecasts", "backtest", "importance")
     )
@@ -195,7 +195,7 @@ def price_path(results: Results, ticker: str) -> PricePath:
         month,
         path[["days_ahead", "date", "forecast", "low", "high", "last_price"]],
         bool(path["is_index"].iloc[0]),
-        Choice(*tests[list(Choice._fields)].iloc[0].tolist()),
+        Choice.of(tests),
         scores,
         tests[["origin", "days_ahead", "forecast", "last_price", "actual"]],
         gains[["feature", "gain"]].sort_values("gain", ascending=False, ignore_index=True),

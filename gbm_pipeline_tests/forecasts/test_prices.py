@@ -30,7 +30,7 @@ def test_a_path_ignores_later_prices_and_the_unit_of_price():
 def test_a_planted_weekly_pattern_beats_the_random_walk():
     count = fewest_days(4)
     series = Series(walk(count) ** 0.2 * (1 + 0.03 * (FEATURES[:count, 0] == 4)), FEATURES)
-    tests = pd.DataFrame(series.backtest(4))
+    tests = series.backtest(4)
     assert set(np.diff(tests["origin"].unique())) == {2}
     assert accuracy(tests).set_index(["metric", "model"]).loc[("rmse", "difference"), "high"] < 0
 

@@ -26,9 +26,9 @@ def test_mase_is_the_mean_of_each_companys_mean():
         (rows["residual"].abs() / rows["scale"]).groupby([rows["model"], rows["ticker"]]).mean().groupby("model").mean()
     )
     naive, trees = Contest(rows).standings(NOW)
-    assert [naive["mase"], trees["mase"]] == pytest.approx(expected[["seasonal_naive", "lightgbm"]].tolist())
-    assert trees["versus_naive_low"] < 0.5 < trees["versus_naive_high"] < 0.6
-    assert trees["points"] == len(rows) / 2
+    assert [naive.mase, trees.mase] == pytest.approx(expected[["seasonal_naive", "lightgbm"]].tolist())
+    assert trees.versus_naive_low < 0.5 < trees.versus_naive_high < 0.6
+    assert trees.points == len(rows) / 2
 
 
 def test_models_must_share_their_points():

@@ -1,7 +1,8 @@
 """Refits on labels shuffled within each month. Nothing can be learned from them, so any IC is a leak."""
 
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -20,13 +21,6 @@ from gbm_pipeline.results.picks import NOT_FEATURES
 REFIT_MONTHS = 12
 """A monthly refit of every shuffle would take twelve times as long. The real labels get the same treatment."""
 ALARM_Z = 4.0
-
-
-@dataclass(frozen=True)
-class Trial:
-    jobs: list[FitJob]
-    shuffle: int | None
-    """A seed; None keeps the real labels."""
 
 
 def permutation(results: Results, permutations: int = 39) -> Finding:
@@ -52,8 +46,7 @@ def permutation(results: Results, permutations: int = 39) -> Finding:
         )
     jobs = [FitJob(model, month, settings.model, settings.compute.device) for month in judged[::REFIT_MONTHS]]
     with closing(Workers(settings.compute)) as workers:
-        trials = [Trial(jobs, shuffle) for shuffle in (None, *range(permutations))]
-        (real, _), *shuffled = workers.map(_mean_ics, data, trials)
+        (real, _), *shuffled = workers.map(partial(_mean_ics, jobs), data, [None, *range(permutations)])
 
     null, recalled = np.array(shuffled).T
     p_value = (1 + np.count_nonzero(null >= real)) / (1 + permutations)
@@ -75,15 +68,15 @@ def _z(values: np.ndarray) -> float:
     return values.mean() / (values.std(ddof=1) + 1e-12) * np.sqrt(len(values))
 
 
-def _mean_ics(real: TrainingSet, trial: Trial) -> tuple[float, float]:
-    """Mean rank IC against the real labels over all months, and against the trial's own in the months of its fits."""
+def _mean_ics(jobs: list[FitJob], real: TrainingSet, seed: int | None) -> tuple[float, float]:
+    """Mean rank IC against the real labels over all months, and against the shuffled ones in the months of fits."""
     data = real
-    if trial.shuffle is not None:
-        rng = np.random.default_rng(trial.shuffle)
+    if seed is not None:
+        rng = np.random.default_rng(seed)
         order = np.concatenate([r.start + rng.permutation(r.stop - r.start) for r in month_slices(real.month).values()])
         data = replace(real, label=real.label[order], percentile=real.percentile[order])
     against_real, against_own = [], []
-    for job in trial.jobs:
+    for job in jobs:
         if (fit := fit_month(data, job)) is None:
             continue
         served = data.rows(job.month, job.month + REFIT_MONTHS - 1)
