@@ -280,7 +280,7 @@ def test_a_split_applied_to_only_the_last_few_days_makes_no_jump(user, services,
 
 def test_a_split_neither_listed_nor_applied_is_named_by_a_first_fetch(user, services, names):
     services.prices[names[0]].loc[:"2021-04-14", ["open", "high", "low", "close", "adj_close"]] *= 3
-    assert re.search(rf"nothing explains.*{names[0]} \(-6\d% on 2021-04-15\)", user.fetch())
+    assert re.search(rf"no split explains.*{names[0]} \(-6\d% on 2021-04-15\)", user.fetch())
 
 
 def test_former_members_without_bars_do_not_stop_the_fetch(user, services, names, tmp_path):

@@ -1,13 +1,14 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from gbm_pipeline.common.sessions import sessions
 from gbm_pipeline.errors import GbmError
 from gbm_pipeline.sources.vendors import bars
 from gbm_pipeline.sources.vendors.prices import load_prices, read_prices
+from gbm_pipeline.sources.vendors.quotes import doubt_about_quote
 from gbm_pipeline_tests.support import SHARED, needs_shared
 
 DAYS = sessions("2021-01", "2021-03")
@@ -175,9 +176,85 @@ def test_a_level_that_comes_back_leaves_no_return_behind(days, scale, quiet):
         assert rows["total_return"].abs().max() < 0.003
 
 
-def test_a_crash_after_an_unlisted_reverse_split_is_kept():
-    rows, _ = cleaned(prices_of([10] * 25 + [30] * 10 + [11], volume=[900] * 25 + [300] * 10 + [50_000]))
-    assert rows["total_return"].iloc[-1] == pytest.approx(11 / 30 - 1)
+WRONG_LEVELS = st.tuples(
+    st.sampled_from([1000, 100, 25, 10, 5, 1 / 5, 1 / 10, 1 / 100]),
+    st.integers(1, 10),
+    *[st.sampled_from([0.01, 0.2, 1, 6, 20, 100, NAN])] * 2,
+)
+
+
+@given(st.lists(WRONG_LEVELS, min_size=1, max_size=3), st.sampled_from([0.2, 1, 20]))
+@example([(100, 8, 6, 1)], 1)
+@example([(100, 8, 1, 1), (10, 2, 1, 1)], 1)
+@example([(5, 8, 0.2, 0.2)], 20)
+def test_a_path_that_ends_where_it_began_earns_the_vendors_return(levels, last_volume):
+    scale, volume = [1] * 25, [1] * 25
+    for level, days, first_volume, later_volume in levels:
+        scale += [level] * days
+        volume += [first_volume] + [later_volume] * (days - 1)
+    close = np.array([*scale, 1]) * 10 * 1.002 ** np.arange(len(scale) + 1)
+    rows, _ = cleaned(prices_of(close, volume=1000 * np.array([*volume, last_volume])))
+    assert (1 + rows["total_return"]).prod() == pytest.approx(close[-1] / close[0])
+
+
+@pytest.mark.parametrize(("levels", "surge"), [([100] * 8, 6), ([100] * 8 + [10] * 2, 1)])
+def test_no_single_day_shows_a_wrong_unit(levels, surge):
+    rows, _ = cleaned(prices_of([1] * 25 + levels + [1], volume=[1] * 25 + [surge] + [1] * len(levels)))
+    assert rows["total_return"].abs().max() < 1e-9
+
+
+@pytest.mark.parametrize(
+    ("ratio", "days", "crash", "surge"), [(3, 10, 11 / 30, 150), (10, 30, 0.2, 6), (10, 3, 0.15, 5), (70, 1, 0.33, 1)]
+)
+def test_a_crash_after_an_unlisted_reverse_split_is_kept(ratio, days, crash, surge):
+    close, volume = [1] * 25 + [ratio] * days + [ratio * crash], [ratio] * 25 + [1] * days + [surge]
+    assert (1 + cleaned(prices_of(close, volume=volume))[0]["total_return"]).prod() == pytest.approx(crash)
+
+
+def test_a_reverse_split_long_after_a_crash_does_not_undo_it():
+    days, close, volume = sessions("2021-01", "2021-12"), [5] * 25 + [1] * 100 + [5], [5] * 25 + [200] + [5] * 99 + [1]
+    rows, _ = cleaned(prices_of(close, volume=volume, days=days), days=days)
+    assert (1 + rows["total_return"]).prod() == pytest.approx(0.2)
+
+
+@pytest.mark.parametrize("move", [1.06 / 1.5, 1.06 / 2, 0.9 / 2, 1 / 3, 1 / 50, 2 * 0.94, 10])
+def test_a_move_near_a_splits_ratio_is_named_on_any_volume_but_fails_no_check(move):
+    found = bars.to_bars(prices_of([10] * 25 + [10 * move], volume=[1] * 25 + [500]), None, DAYS)
+    assert found.jumps["move"].tolist() == [pytest.approx(move - 1)]
+    assert not len(found.events["unexplained_jumps"][0])
+
+
+@needs_shared
+@pytest.mark.parametrize(
+    ("market", "ticker", "day"),
+    [
+        ("index500", "BRKB", "2010-01-21"),
+        ("index500", "CSGP", "2021-06-28"),
+        ("index500", "FLS", "2013-06-24"),
+        ("india", "ADVANTA", "2013-07-05"),
+    ],
+)
+def test_real_splits_on_heavy_volume_are_named_without_their_list(market, ticker, day):
+    rows = pd.read_parquet(SHARED / market / "prices.parquet", filters=[("ticker", "==", ticker)])
+    days = pd.to_datetime(rows["date"]).to_numpy("datetime64[D]")
+    found = bars.to_bars(prices_of(rows["close"], volume=rows["volume"], days=days), None, days)
+    assert pd.Timestamp(day) in set(found.jumps["date"])
+
+
+@pytest.mark.parametrize(
+    ("scale", "days", "surge", "is_doubted"),
+    [
+        *((scale, days, 4, True) for scale in (10, 100, 0.01) for days in (2, 20)),
+        *((scale, days, surge, True) for scale in (0.55, 1.8) for days, surge in ((1, 1), (1, 9), (20, 1))),
+        (0.55, 2, 9, False),
+        (2.5, 6, 9, False),
+        (0.8, 1, 1, False),
+    ],
+)
+def test_a_close_sizes_an_order_once_trading_and_time_have_borne_it_out(scale, days, surge, is_doubted):
+    is_after = np.arange(60) >= 60 - days
+    close, volume = np.where(is_after, 50.0 * scale, 50), np.where(is_after, surge, 1.0)
+    assert bool(doubt_about_quote(DAYS[:60], close, close, volume, np.ones(60))) == is_doubted
 
 
 @pytest.mark.parametrize("listed", [27, 29, 30, 31, 40])

@@ -51,11 +51,11 @@ def as_traded(download: pd.DataFrame) -> Extended:
 
 
 def unexplained_jumps(bars: pd.DataFrame) -> pd.Series:
-    """The split-sized moves that neither a split nor the day's trading explains, by day."""
+    """The moves that may be splits which Yahoo neither lists nor applies, by day."""
     rows = priced(bars)
     moves = rows["adj_close"] / rows["adj_close"].shift()
     found = clean_jumps(np.zeros(len(rows)), moves.to_numpy(copy=True), *rows[["volume", "split"]].to_numpy().T)
-    return moves.iloc[found.standing] - 1
+    return moves.iloc[[move.row for move in found.standing if move.row in found.suspect]] - 1
 
 
 def _later_product(ratios: pd.Series) -> pd.Series:

@@ -138,7 +138,9 @@ def _report_oddities(job: Job, ticker: str, bars: pd.DataFrame, known_to: pd.Tim
         return
     for day, move in history.unexplained_jumps(bars).items():
         if known_to is None or day > known_to:
-            statement = "Split-sized jumps that nothing explains; `gbm fetch --refresh` once Yahoo has mended them"
+            statement = (
+                "Split-sized jumps that no split explains; if one is wrong, `gbm fetch --refresh` once it is mended"
+            )
             job.changes.add(statement, f"{ticker} ({move:+.0%} on {day:%Y-%m-%d})")
     ends = pd.DatetimeIndex(month_ends(months.of(bars.index[0]), months.of(bars.index[-1]), job.settings.data.exchange))
     ends = ends[(ends > (known_to or bars.index[0])) & (ends < bars.index[-1])]

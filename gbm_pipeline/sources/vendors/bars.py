@@ -27,7 +27,7 @@ class Bars:
     events: dict[str, tuple[np.ndarray, np.ndarray]]
     """For each kind of dirt, the month number and ticker code of each case."""
     jumps: pd.DataFrame
-    """Columns: month, code, date, move. The unexplained jumps that are kept."""
+    """Columns: month, code, date, move. The jumps that are kept, and may be unlisted splits."""
 
 
 def ticker_blocks(prices: pd.DataFrame) -> Iterator[pd.DataFrame]:
@@ -86,7 +86,7 @@ def to_bars(prices: pd.DataFrame, splits: pd.DataFrame | None, sessions: np.ndar
         as_traded = np.where(quoted > 0, quoted, as_traded)
     jumps = clean_jumps(code, growth, volume, np.asarray(split_ratio) if unadjusted else None)
     false, unexplained = jumps.false, jumps.unexplained
-    kept = sorted(set(unexplained) - set(false))
+    kept = sorted(set(jumps.suspect) - set(false))
     named = pd.DataFrame({"month": month[kept], "code": code[kept], "date": day[kept], "move": growth[kept] - 1})
     events |= {"false_jumps": (month[false], code[false]), "unexplained_jumps": (month[unexplained], code[unexplained])}
 

@@ -1,31 +1,45 @@
-"""Split-sized moves: which are false, and which nothing explains. Every rule looks only backwards."""
+"""Large moves: which are false, and which may be unlisted splits. Every rule looks only backwards."""
 
+import math
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
+LARGE = 1.38
+"""A 3-for-2 split on a good day."""
 SPLIT_SIZED = 1.9
+BEYOND_BELIEF = 4.5
+"""No market moves so far without heavy trading."""
+NEAR_A_RATIO = 0.1
 USUAL_VOLUME_DAYS = 21
-QUICK_UNDO_DAYS = 5
-UNDO_DAYS = 63
-COMMON_SPLITS = (1.5, 2, 3, 4, 5, 10)
-NEAR_A_SPLIT = 0.04
+HEAVY = 2
+QUICK_UNDO_DAYS, UNDO_DAYS = 5, 63
+TWO_DAYS_MOVE = 0.08
 CALM_DAYS, CALM_MOVE = 10, 0.03
 UNIT_MISTAKES = (100, 1000)
 """Pence for pounds, or a lost decimal mark."""
 
 
+class Move(NamedTuple):
+    row: int
+    size: float
+    is_quiet: bool = False
+    """No more shares were traded than usual."""
+    is_unexplained: bool = False
+    is_false: bool = False
+
+
 @dataclass
 class Jumps:
-    """Rows, in order."""
-
     false: list[int] = field(default_factory=list)
-    """Set aside: their return is missing."""
+    """The rows whose return is set aside."""
     unexplained: list[int] = field(default_factory=list)
-    """Not borne out by the day's trading, whether kept or not."""
-    standing: list[int] = field(default_factory=list)
-    """The unexplained ones that no later jump has undone."""
-    undoing: list[int] = field(default_factory=list)
+    """The rows whose move is split-sized, or large for a calm name, and not borne out by the day's trading."""
+    suspect: list[int] = field(default_factory=list)
+    """Those, and the rows that move by a split's ratio on any volume, as many a real crash does too."""
+    standing: list[Move] = field(default_factory=list)
+    """The large moves that no later one has undone."""
 
 
 def is_about(move: float, size: float, leeway: float = 0.25) -> bool:
@@ -38,70 +52,97 @@ def clean_jumps(
 ) -> Jumps:
     """Mends `growth`, each row's price over its ticker's last, in place. Rows are by ticker `code`, then by day.
 
-    Size alone never condemns a move: a real one brings heavy trading. What is set aside is given back to the move that
-    undoes it, and the undoing of a kept move is kept, so that a level which comes back leaves no return behind.
+    What is set aside is given back to the move that undoes it, and the undoing of a kept move is kept, so that a level
+    which comes back, in however many jumps, leaves no return behind.
     `share_splits` holds the split ratios that `volume` is not adjusted for.
     """
-    found = Jumps()
-    is_large = (growth > SPLIT_SIZED) | (growth < 1 / SPLIT_SIZED) | (np.abs(1.5 * growth - 1) < NEAR_A_SPLIT)
-    pending: list[tuple[int, float, bool]] = []  # Each standing jump's row and size, and whether it was set aside.
-    for row in np.flatnonzero(is_large).tolist():
-        move, (surge, is_traded) = float(growth[row]), _surge(code, volume, share_splits, row)
-        if 1 / SPLIT_SIZED <= move < 1 and not _stands_out(growth, code, row):
+    found, pending = Jumps(), list[Move]()
+    for row in np.flatnonzero((growth > LARGE) | (growth < 1 / LARGE)).tolist():
+        # A move that trading bore out is history after a while: a reverse split often follows a crash.
+        still = [m for m in pending if code[m.row] == code[row] and (m.is_unexplained or row - m.row <= UNDO_DAYS)]
+        found.standing += [move for move in pending if move not in still]
+        pending, size = still, float(growth[row])
+        set_aside = [move for move in pending if move.is_false and row - move.row <= UNDO_DAYS]
+        # After an unlisted reverse split, fewer shares are usual.
+        first = max([row - USUAL_VOLUME_DAYS, 0, *(move.row for move in set_aside)])
+        surge, is_traded = _surge(code, volume, share_splits, first, row)
+        move = Move(row, size, not surge >= HEAVY, not _is_borne_out(size, surge))
+
+        if undone := _undone_by(move, pending):
+            growth[row] *= math.prod(earlier.size for earlier in undone if earlier.is_false)
+            pending = [earlier for earlier in pending if earlier not in undone]
+            if magnitude(rest := size * math.prod(earlier.size for earlier in undone)) > LARGE:
+                pending.append(move._replace(size=rest, is_unexplained=False))
             continue
-        pending = [jump for jump in pending if code[jump[0]] == code[row]]
-        is_borne_out = _is_borne_out(move, surge)
-        undone = next((j for j in reversed(pending) if _undoes(move, j[1], row - j[0], is_borne_out)), None)
-        if undone:
-            pending.remove(undone)
-            found.standing.remove(undone[0])
-            found.undoing.append(row)
-            growth[row] *= undone[1] if undone[2] else 1
-            continue
-        if is_false := _is_false(move, surge, is_traded):
+
+        withheld = math.prod(earlier.size for earlier in set_aside)
+        is_step_back = magnitude(size) > BEYOND_BELIEF and magnitude(withheld * size) < magnitude(withheld)
+        is_odd = magnitude(size) > SPLIT_SIZED or _was_calm(growth, code, row)
+        if is_false := (is_step_back and move.is_quiet) or _is_false(size, surge, is_traded):
             found.false.append(row)
             growth[row] = np.nan
-        if is_false or not is_borne_out:
+        if is_unexplained := is_false or (is_odd and move.is_unexplained):
             found.unexplained.append(row)
-            found.standing.append(row)
-            pending.append((row, move, is_false))
+        if is_unexplained or _may_be_split(size, is_odd):
+            found.suspect.append(row)
+        pending.append(move._replace(is_unexplained=is_unexplained, is_false=is_false))
+    found.standing = sorted(found.standing + pending)
     return found
 
 
-def _stands_out(growth: np.ndarray, code: np.ndarray, row: int) -> bool:
-    """A fall by a third is a 3-for-2 split only in a name that has been calm."""
+def magnitude(size: float) -> float:
+    return max(size, 1 / size)
+
+
+def _may_be_split(size: float, is_odd: bool) -> bool:
+    """The ratios of splits lie so close that any fall is near one. A rise must be near a whole number."""
+    if size < 1:
+        return is_odd or abs(math.log(2 * size)) < 2 * NEAR_A_RATIO
+    return abs(math.log(size / max(round(size), 2))) < NEAR_A_RATIO
+
+
+def _was_calm(growth: np.ndarray, code: np.ndarray, row: int) -> bool:
     before = slice(max(row - CALM_DAYS, 0), row)
     return np.nansum(np.abs(growth[before] - 1)[code[before] == code[row]]) < CALM_DAYS * CALM_MOVE
 
 
-def _surge(code: np.ndarray, volume: np.ndarray, share_splits: np.ndarray | None, row: int) -> tuple[float, bool]:
+def _surge(
+    code: np.ndarray, volume: np.ndarray, share_splits: np.ndarray | None, first: int, row: int
+) -> tuple[float, bool]:
     """The day's volume over the usual, and whether the name trades often enough for a quiet day to mean anything."""
-    before = slice(max(row - USUAL_VOLUME_DAYS, 0), row)
-    since = 1 if share_splits is None else share_splits[row : before.start : -1].cumprod()[::-1]
-    earlier = (volume[before] * since)[code[before] == code[row]]
+    since = 1 if share_splits is None else share_splits[row:first:-1].cumprod()[::-1]
+    earlier = (volume[first:row] * since)[code[first:row] == code[row]]
     usual = earlier[earlier > 0]
     return volume[row] / np.median(usual) if len(usual) else np.nan, len(usual) >= 0.8 * len(earlier)
 
 
-def _is_borne_out(move: float, surge: float) -> bool:
+def _is_borne_out(size: float, surge: float) -> bool:
     """An unrecorded split leaves the dollars traded about as they were; a real crash multiplies them."""
-    looks_like_a_split = any(abs(move * ratio - 1) < NEAR_A_SPLIT for ratio in COMMON_SPLITS)
-    return surge * min(move, 1) >= (3 if looks_like_a_split and move < 1 / SPLIT_SIZED else 2)
+    return surge * min(size, 1) >= HEAVY
 
 
-def _is_false(move: float, surge: float, is_traded: bool) -> bool:
+def _is_false(size: float, surge: float, is_traded: bool) -> bool:
     """An unrecorded reverse split multiplies the price while the shares traded collapse."""
-    is_other_unit = any(is_about(max(move, 1 / move), size, 0.04) for size in UNIT_MISTAKES)
-    is_enormous = move >= 20 or move <= 1 / 50
-    return (
-        (move >= 3 and surge < 0.5 and is_traded) or (is_enormous and surge < 3) or (is_other_unit and not surge >= 3)
-    )
+    if any(is_about(magnitude(size), unit, 0.04) for unit in UNIT_MISTAKES):
+        return size > 1 or not surge >= 3
+    return (size >= 3 and surge < 0.5 and is_traded) or ((size >= 20 or size <= 1 / 50) and surge < 3)
 
 
-def _undoes(move: float, earlier: float, days: int, is_borne_out: bool) -> bool:
-    """The longer ago the earlier jump, the more exactly this one must take it back."""
-    if days <= UNDO_DAYS and not is_borne_out:
-        return is_about(move, 1 / earlier, 0.5) or is_about(1 / earlier, move, 0.5)
-    if days <= QUICK_UNDO_DAYS:
-        return is_about(move, 1 / earlier)
-    return is_about(move, 1 / earlier, 0.1) and (move > 1 or not is_borne_out)
+def _undone_by(move: Move, pending: list[Move]) -> list[Move]:
+    """The earlier moves that `move` takes back: all since some day, or else a single one.
+
+    It must be exact but for the market's move on those days, unless all of them came lately and in quiet trading.
+    Otherwise a real crash after an unlisted reverse split would be lost.
+    """
+    roughly: list[Move] = []
+    for moves in (*(pending[at:] for at in range(len(pending) - 1)), *([earlier] for earlier in reversed(pending))):
+        days, level = move.row - moves[0].row, math.prod(earlier.size for earlier in moves)
+        if days > UNDO_DAYS and (len(moves) > 1 or (move.size < 1 and not move.is_unexplained)):
+            continue
+        leeway = max(TWO_DAYS_MOVE, 0.06 * abs(math.log(level))) * (2 if days <= QUICK_UNDO_DAYS else 1)
+        if abs(math.log(level * move.size)) < leeway:
+            return moves
+        is_quiet = move.is_quiet and all(earlier.is_quiet or earlier.is_unexplained for earlier in moves)
+        if days <= UNDO_DAYS and is_quiet and is_about(1 / move.size, level, 0.4):
+            roughly = roughly or moves
+    return roughly

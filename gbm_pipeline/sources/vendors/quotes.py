@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from gbm_pipeline.sources.vendors.jumps import SPLIT_SIZED, clean_jumps
+from gbm_pipeline.sources.vendors.jumps import BEYOND_BELIEF, SPLIT_SIZED, Move, clean_jumps, magnitude
 
 QUOTE_DAYS = 85
 """Rows to look at: four months, of which the first shows the usual volume."""
 RECENT_DAYS = 63
 CLOSES_AGREE = 1.45
+WEEK = 5
 
 
 def doubt_about_quote(
@@ -22,18 +23,21 @@ def doubt_about_quote(
     doubtful = np.flatnonzero(_size(moves / growth) > CLOSES_AGREE).tolist()
     if _size(np.prod((moves / growth)[doubtful])) <= CLOSES_AGREE:
         doubtful = []
-    last_move = growth[-1]
-    jumps = clean_jumps(np.zeros(len(days)), growth, volume)
-    doubtful += [row for row in jumps.standing if row >= len(days) - RECENT_DAYS]
-    # Heavy trading may bear a move out, but it takes a second day to show that the price was no slip.
-    if _size(last_move) > SPLIT_SIZED and len(days) - 1 not in jumps.undoing:
-        doubtful.append(len(days) - 1)
+    standing = clean_jumps(np.zeros(len(days)), growth, volume).standing
+    doubtful += [move.row for move in standing if len(days) - move.row <= _days_in_doubt(move)]
     if not doubtful:
         return None
     row = max(doubtful)
     return (
         f"its close went from {close[row - 1]:,.6g} to {close[row]:,.6g} on {str(days[row])[:10]}, with no split listed"
     )
+
+
+def _days_in_doubt(move: Move) -> int:
+    """Heavy trading may bear a move out, but only later days show that the price was no slip."""
+    if move.is_unexplained or magnitude(move.size) > BEYOND_BELIEF:
+        return RECENT_DAYS
+    return WEEK if move.is_quiet or magnitude(move.size) > SPLIT_SIZED else 1
 
 
 def _size(move: np.ndarray) -> np.ndarray:
