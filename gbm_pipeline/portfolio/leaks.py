@@ -6,13 +6,16 @@ import numpy as np
 import pandas as pd
 
 from gbm_pipeline.common.arrays import centred_rank, month_numbers, month_slices, ratio
+from gbm_pipeline.factors.registry import factors_in, set_names
 from gbm_pipeline.models.labels import forward_returns
 from gbm_pipeline.portfolio.statistics import regress
 
-IMPLAUSIBLE_IC = 0.15
-"""About three times the best single factors on record."""
-IMPLAUSIBLE_RUNS = {12: 0.6, 3: 0.85}
-"""Months running, and the mean IC that no feature has over them."""
+HONEST_IC = 0.075
+"""The best single factor on the real markets that were measured."""
+IMPLAUSIBLE_IC, IMPLAUSIBLE_OWN_IC = 0.15, 0.085
+"""A user's own feature is held to the lower one, since nothing else checks its dates."""
+IMPLAUSIBLE_RUNS = {12: 0.35, 6: 0.45, 3: 0.7, 2: 0.8}
+"""Months running, and about one and a half times the highest mean IC that an honest factor had over them."""
 IMPLAUSIBLE_GAP = 0.1
 """In return percentile, between names that lack a feature and names that have it."""
 ALARM_T = 4.0
@@ -51,22 +54,24 @@ def _month_figures(values: np.ndarray, outcome: np.ndarray) -> np.ndarray:
 def alarms(ics: pd.DataFrame) -> Iterator[tuple[str, str]]:
     """Each feature that seems to know the future, with a sentence that says how. `ics` is as `feature_ics` gives it."""
     ic, gap, known, missing = ics[["rank_ic", "missing_gap", "known", "missing"]].to_numpy().T
+    built_in = {factor.name for factor in factors_in(set_names())}
     for name, rows in ics.groupby("feature", sort=False).indices.items():
         rated, split = rows[~np.isnan(ic[rows])], rows[~np.isnan(gap[rows])]
-        if _is_sure(ic[rated], 1 / (known[rated] - 1), IMPLAUSIBLE_IC):
-            yield name, f"{name} has a mean rank IC of {ic[rated].mean():+.2f}."
+        implausible = IMPLAUSIBLE_IC if name in built_in else IMPLAUSIBLE_OWN_IC
+        if _is_sure(ic[rated], 1 / (known[rated] - 1), implausible, HONEST_IC):
+            yield name, f"{name} has a mean rank IC of {ic[rated].mean():+.3f}."
         elif run := _implausible_run(ic[rated], 1 / (known[rated] - 1)):
             yield name, f"{name} has a rank IC of {run[1]:.2f} in size over {run[0]} months running."
-        if _is_sure(gap[split], (1 / known[split] + 1 / missing[split]) / 12, IMPLAUSIBLE_GAP):
+        if _is_sure(gap[split], (1 / known[split] + 1 / missing[split]) / 12, IMPLAUSIBLE_GAP, IMPLAUSIBLE_GAP / 2):
             yield name, f"Names that lack {name} go on to rank {gap[split].mean():+.0%} in return against the others."
 
 
-def _is_sure(series: np.ndarray, by_chance: np.ndarray, size: float) -> bool:
-    """The mean is beyond `size`, and surely beyond half of it. `by_chance` is each month's variance with no effect."""
+def _is_sure(series: np.ndarray, by_chance: np.ndarray, size: float, honest: float) -> bool:
+    """The mean is beyond `size`, and surely beyond `honest`. `by_chance` is each month's variance with no effect."""
     if len(series) < FEWEST_MONTHS or (mean := abs(series.mean())) <= size:
         return False
     error = np.fmax(mean / abs(regress(series)[1][0]), np.sqrt(by_chance.sum()) / len(series))
-    return bool(mean - size / 2 > ALARM_T * error)
+    return bool(mean - honest > ALARM_T * error)
 
 
 def _implausible_run(ics: np.ndarray, by_chance: np.ndarray) -> tuple[int, float] | None:

@@ -13,8 +13,9 @@ from gbm_pipeline.portfolio.statistics import Estimate, estimate
 
 UNIVERSE = "universe"
 FEWEST_REGRESSION_MONTHS = 24
-RECENT_MONTHS = 12
-BREAK_Z = 2.0
+FEWEST_EARLIER_MONTHS = 12
+BREAK_Z = {12: 2.0, 24: 2.75, 36: 2.75}
+"""Recent months, and the standard errors by which they must fall short. Each further try needs more."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,15 @@ class SignalQuality:
 
 
 @dataclass(frozen=True)
+class Break:
+    """A figure whose last `months` fall far short of its earlier record, by `z` standard errors."""
+
+    months: int
+    z: float
+    sentence: str
+
+
+@dataclass(frozen=True)
 class Summary:
     months: int
     signal: SignalQuality
@@ -56,8 +66,7 @@ class Summary:
     """The slope of the gross return on the equal-weight universe's, per unit of the book's size."""
     alternative: str
     """What the book is compared with, in words."""
-    recent_breaks: tuple[str, ...]
-    """A sentence for each figure whose last `RECENT_MONTHS` fall far short of its earlier record."""
+    recent_breaks: tuple[Break, ...]
     deflated_sharpe: float
     trials: int
     break_even_bps: float
@@ -124,16 +133,19 @@ def alternative_return(report: pd.DataFrame) -> tuple[np.ndarray, float, float]:
     return cash + max(beta, 0) * market, beta, max(round(beta, 9), 0)
 
 
-def _recent_break(name: str, series: np.ndarray, spec: str) -> str | None:
-    """The recent mean is under half the earlier one, and short of it by over `BREAK_Z` standard errors."""
-    earlier, recent = series[:-RECENT_MONTHS], series[-RECENT_MONTHS:]
-    if len(earlier) < RECENT_MONTHS or not recent.mean() < earlier.mean() / 2 > 0:
-        return None
-    variance = (earlier.var() * len(earlier) + recent.var() * len(recent)) / (len(series) - 2)
-    if earlier.mean() - recent.mean() <= BREAK_Z * np.sqrt(variance * (1 / len(earlier) + 1 / len(recent))):
-        return None
-    now, then = format(recent.mean(), spec), format(earlier.mean(), spec)
-    return f"Its {name} is {now} over the last {RECENT_MONTHS} months, against {then} before."
+def _recent_break(name: str, series: np.ndarray, spec: str) -> Break | None:
+    """The clearest recent stretch whose mean is under half the earlier one, and surely short of it."""
+    breaks = []
+    for months, least in BREAK_Z.items():
+        earlier, recent = series[:-months], series[-months:]
+        if len(earlier) < FEWEST_EARLIER_MONTHS or not recent.mean() < earlier.mean() / 2 > 0:
+            continue
+        variance = (earlier.var() * len(earlier) + recent.var() * months) / (len(series) - 2)
+        z = (earlier.mean() - recent.mean()) / (np.sqrt(variance * (1 / len(earlier) + 1 / months)) or 1e-12)
+        if z > least:
+            sentence = f"Its {name} is {recent.mean():{spec}} over the last {months} months, against "
+            breaks.append(Break(months, float(z), f"{sentence}{earlier.mean():{spec}} before."))
+    return max(breaks, key=lambda found: found.z, default=None)
 
 
 def summarise(report: pd.DataFrame, settings: Settings, trials: int = 1) -> Summary:

@@ -7,7 +7,8 @@ import numpy as np
 FEWEST_ENDINGS_A_YEAR = 0.004
 """Real markets lose from one to four names in a hundred each year."""
 HANDFUL = 10
-FEWEST_EXPECTED = 3
+FEWEST_MONTHS = 12
+LOW_RATE_A_YEAR, RATE_RISE, SURE_Z = 0.01, 4, 3.5
 MOST_UNPRICED = 0.05
 FEWEST_OUTSIDERS = 0.02
 
@@ -29,16 +30,23 @@ class UniverseRecord:
     @property
     def survivors(self) -> str | None:
         """Why the names must be taken for survivors."""
-        months, ended, half = len(self.scored), int(self.endings.sum()), len(self.scored) // 2
         if self.is_complete:
             return None
-        if ended - HANDFUL < FEWEST_ENDINGS_A_YEAR * self.scored.sum() / 12:
-            return f"{_stop(ended)} trading in {months} months"
-        # A list that was drawn up midway loses names only from then on.
-        expected, early = FEWEST_ENDINGS_A_YEAR * self.scored[:half].sum() / 12, int(self.endings[:half].sum())
-        if expected >= FEWEST_EXPECTED and early < expected:
-            return f"{_stop(early)} trading in the first {half} months"
+        if (ended := int(self.endings.sum())) - HANDFUL < FEWEST_ENDINGS_A_YEAR * self.scored.sum() / 12:
+            return f"{_stop(ended)} trading in {len(self.scored)} months"
+        if opening := self._months_before_endings():
+            return f"{_stop(int(self.endings[:opening].sum()))} trading in the first {opening} months"
         return None
+
+    def _months_before_endings(self) -> int:
+        """A list that was drawn up midway loses names only from then on. 0 if no opening stretch looks like that."""
+        months = np.arange(FEWEST_MONTHS, len(self.scored) - FEWEST_MONTHS + 1)
+        scored, ended = self.scored.cumsum()[months - 1], self.endings.cumsum()[months - 1]
+        at_later_rate = scored * (self.endings.sum() - ended) / np.maximum(self.scored.sum() - scored, 1)
+        is_low = ended < np.minimum(LOW_RATE_A_YEAR * scored / 12, at_later_rate / RATE_RISE)
+        z = is_low * (at_later_rate - ended) / np.sqrt(np.maximum(at_later_rate, 1))
+        # Of the stretches that are surely short of endings, the longest with the lowest rate.
+        return int(max(months[z > SURE_Z], key=lambda n: (-self.endings[:n].mean(), n), default=0))
 
     @property
     def flaw(self) -> str | None:

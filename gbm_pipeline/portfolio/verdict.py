@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from gbm_pipeline.portfolio.statistics import figure_or_undefined
-from gbm_pipeline.portfolio.summary import RECENT_MONTHS, UNIVERSE, Difference, Summary
+from gbm_pipeline.portfolio.summary import UNIVERSE, Difference, Summary
 from gbm_pipeline.portfolio.survivorship import UniverseRecord
 
 FEWEST_MONTHS = 24
@@ -59,9 +59,8 @@ def judge(summary: Summary, differences: Mapping[str, Difference], universe: Uni
     skill = ic.t >= SIGNIFICANT_T
     profitable = active.t >= SIGNIFICANT_T and summary.deflated_sharpe >= SURE
     if (skill or profitable) and summary.recent_breaks:
-        headline = (
-            f"did better than chance in the past, but its last {RECENT_MONTHS} months have broken from that record"
-        )
+        months = max(summary.recent_breaks, key=lambda found: found.z).months
+        headline = f"did better than chance in the past, but its last {months} months have broken from that record"
         profitable = False
     elif not skill and profitable:
         headline = "made money after costs, but its ranking is not distinguishable from chance"
@@ -91,7 +90,7 @@ def _reasons(summary: Summary, gaps: Mapping[str, Difference]) -> tuple[str, ...
         f"over {summary.alternative}.",
         f"Allowing for {summary.trials} configuration{'s' * (summary.trials != 1)} tried, "
         f"the chance that its Sharpe ratio beats luck is {figure_or_undefined(summary.deflated_sharpe, '.0%')}.",
-        *summary.recent_breaks,
+        *(found.sentence for found in summary.recent_breaks),
     ]
     if gaps:
         toughest = min(gaps, key=lambda name: gaps[name].net_return.value)

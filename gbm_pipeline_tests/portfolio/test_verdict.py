@@ -13,6 +13,8 @@ from gbm_pipeline.apps.api.app import create_app
 from gbm_pipeline.config import Settings
 from gbm_pipeline.engine.settings import load_settings
 from gbm_pipeline.portfolio import summary
+from gbm_pipeline.portfolio.leaks import alarms
+from gbm_pipeline.portfolio.survivorship import UniverseRecord
 from gbm_pipeline.portfolio.verdict import judge
 from gbm_pipeline.results.findings import Finding, store_audit
 from gbm_pipeline_tests.support import SHARED, build_quickly, invoke, needs_shared, published
@@ -42,13 +44,42 @@ def test_a_high_beta_in_a_rising_market_is_no_profit():
     assert not verdict.profitable and f"beta of {fit.params.iloc[1]:.2f}" in verdict.reasons[1]
 
 
-def test_a_signal_that_died_a_year_ago_loses_its_grade():
-    alive = np.arange(120) < 108
+@pytest.mark.parametrize("months", [12, 24, 36])
+def test_a_signal_that_died_loses_its_grade(months):
+    alive = np.arange(120) < 120 - months
     healthy, dead = (
         judge(summary.summarise(made_up_report(0.01 * on, 1, 0.08 * on), LONG_ONLY), {}) for on in (1, alive)
     )
     assert healthy.profitable and "real" not in healthy.headline
-    assert not dead.profitable and "last 12 months have broken" in dead.headline
+    assert not dead.profitable and f"last {months} months have broken" in dead.headline
+
+
+@pytest.mark.parametrize(
+    ("name", "ic", "noise", "recent", "is_leak"),
+    [
+        ("tip", 0.1, 0.05, [], True),
+        ("tip", 0, 0.05, np.linspace(0.62, 0.81, 9), True),
+        ("tip", 0, 0.05, [0.5] * 6, True),
+        ("tip", 0, 0.05, [-0.9] * 2, True),
+        ("steady", 0.07, 0.02, [], False),
+        ("strong", 0.09, 0.17, [], False),
+        ("crash", 0, 0.15, [-0.4, -0.65, -0.5], False),
+        ("mom_12_1", 0.13, 0.05, [], False),
+    ],
+)
+def test_a_partial_or_recent_leak_is_told_from_an_honest_factor(name, ic, noise, recent, is_leak):
+    ics = [*(ic + noise * np.resize([1, -1, -1, 1, 1, 1, -1, -1], 120)), *recent]
+    rows = pd.DataFrame({"feature": name, "rank_ic": ics, "missing_gap": np.nan, "known": 450, "missing": 0})
+    assert bool(list(alarms(rows))) == is_leak
+
+
+@pytest.mark.parametrize(("quiet", "strays"), [(18, 0), (48, 0), (48, 6), (90, 0)])
+def test_a_list_that_loses_names_only_from_some_day_on_is_of_survivors(quiet, strays):
+    endings = np.resize([1, 0, 3, 1], 124)
+    assert UniverseRecord(np.full(124, 450), endings, 0, 0).survivors is None
+    endings[:quiet] = 0
+    endings[: 8 * strays : 8] = 1
+    assert f"in the first {quiet} months" in UniverseRecord(np.full(124, 450), endings, 0, 0).survivors
 
 
 def test_a_leak_replaces_the_verdict_everywhere_with_no_audit(small, small_source, tmp_path):
@@ -107,7 +138,7 @@ def test_survivors_teach_the_model_next_to_nothing(members, tmp_path):
 )
 def test_the_headline_says_what_the_list_of_names_can_show(members, tmp_path, case):
     today, everyone = members.query("end_date == ''"), members["ticker"]
-    midway = members.query("start_date <= '2018' and (end_date == '' or end_date > '2018')")["ticker"]
+    midway = members.query("start_date <= '2016-06-30' and (end_date == '' or end_date > '2016-06-30')")["ticker"]
     keep, table, expected = {
         "a handful dead": ([*today["ticker"], *everyone[::40]], None, "its names are survivors"),
         "drawn up midway": (midway, None, "its names are survivors"),
