@@ -3,7 +3,7 @@ import pytest
 
 from gbm_pipeline.errors import GbmError
 from gbm_pipeline.sources.vendors.holdings import read_holdings
-from gbm_pipeline_tests.support import SHARED, needs_shared
+from gbm_pipeline_tests.support import SHARED, csv_of, needs_shared
 
 
 def held(tmp_path, text):
@@ -75,8 +75,97 @@ def test_dated_rows_are_statements_or_lots_and_never_guessed(tmp_path):
         held(tmp_path, f"date,{rows}")
 
 
-def test_a_holding_period_is_no_side(tmp_path):
-    assert held(tmp_path, "ticker,shares,Term\nA,10,Short\nA,5,Long\n") == {"A": 15}
+@pytest.mark.parametrize(
+    "heading", ["Business Date", "Snapshot Date", "Effective Date", "Price Date", "month", "timestamp", "Stichtag"]
+)
+@pytest.mark.parametrize("days", [("2024-02-01", "2024-03-01"), ("2024-02", "2024-03"), ("20240229", "20240301")])
+def test_statements_never_add_up_whatever_their_date_is_called(tmp_path, heading, days):
+    text = "{},Symbol,Quantity\n{new},A,14\n{new},B,-9\n{old},A,10\n{old},B,-8\n"
+    assert held(tmp_path, text.format(heading, old=days[0], new=days[1])) == {"A": 14, "B": -9}
+
+
+@pytest.mark.parametrize(
+    ("text", "shares"),
+    [
+        ("Account,As of\nA,1,X,2024-03-01\nB,2,Y,2024-02-29\nA,7,X,2024-02-01", {"A": 1, "B": 2}),
+        ("Date\nA,1,2024-03-01\nB,2,2023-02-28", {"A": 1, "B": 2}),
+        (
+            "price_date\nA,1,2024-03-01\nB,2,2024-03-01\nC,3,2024-02-29\nD,4,2024-02-29",
+            {"A": 1, "B": 2, "C": 3, "D": 4},
+        ),
+        ("Trade Date,B/S\nA,1000,2024-02-01,B\nA,400,2024-03-01,S", {"A": 600}),
+        ("Type\nA,1,Margin\nB,2,Short Sale", {"A": 1, "B": -2}),
+        ("Type\nA,1,Long Stock\nB,2,Short Stock", {"A": 1, "B": -2}),
+        ("Strategy\nA,1,Equity Long\nB,2,Equity Short", {"A": 1, "B": -2}),
+        ("Position Status\nA,1,Long\nB,2,Short", {"A": 1, "B": -2}),
+        ("Short\nA,1,N\nB,2,Y", {"A": 1, "B": -2}),
+        ("Side\nA,1,1\nB,2,-1", {"A": 1, "B": -2}),
+        *((f"{heading}\nA,1,Long\nB,2,Short", {"A": 1, "B": 2}) for heading in ("Term", "Gain Type", "Tax Treatment")),
+        ("Analyst View\nA,1,Buy\nB,2,Sell", {"A": 1, "B": 2}),
+        ("Cap\nA,1,L\nB,2,S", {"A": 1, "B": 2}),
+        ("Description,Type\nA,1,ProShares Short QQQ,ETF\nB,2,Bills,Short-term bond", {"A": 1, "B": 2}),
+        ("Level\nA,100,Summary\nA,60,Detail\nA,40,Detail", {"A": 100}),
+        ("Lot\nA,100,Total\nA,60,1\nA,40,2", {"A": 100}),
+        ("Row\nA,60,Lot\nA,40,Lot\nA,100,Subtotal", {"A": 100}),
+        ("Row\nA,100,\nA,60,Lot\nA,40,Lot\nB,5,\nB,5,Lot", {"A": 100, "B": 5}),
+        ("Row\nA,60,\nA,40,\nA Total,100,\nB,5,", {"A": 100, "B": 5}),
+        ("Acquired\nA,100,2020-01-02\nA,60,2021-01-04\nA,40,2022-01-03", {"A": 200}),
+    ],
+)
+def test_other_columns_count_for_what_they_mean(tmp_path, text, shares):
+    assert held(tmp_path, f"Symbol,Quantity,{text}\n") == shares
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("Date,B/S\nA,1000,2024-02-01,B\nB,8,2024-02-01,B\nA,400,2024-03-01,S\nB,1,2024-03-01,S", "trades and not"),
+        ("Date\nA,1,2024-02-01\nB,2,2024-02-01\nC,3,2024-03-01\nD,4,2024-03-01", "statements or lots"),
+        ("As of\nA,1,2024-03-01\nB,2,2024-02-29", "other accounts"),
+        ("As of,Book\nA,1,2024-03-01,Mine\nA,2,2024-02-29,Hers", "other accounts"),
+        ("Time\nA,1,2024-03-01 09:30\nA,2,2024-03-01 16:00", "several dates under 'time'"),
+        ("Action\nA,1,Buy\nB,2,Sell", "'action' may say which positions are short"),
+        ("Book\nA,1,Core\nB,2,Short book", "'book' may say which positions are short"),
+        ("Acquired\nA,100,\nA,60,2021-01-04\nA,40,2022-01-03", "A both as a whole and by lot"),
+        ("Row\nA,100,Parent\nA,60,Child\nA,40,Child", "A both as a whole and by lot"),
+        ("Row\nA,100,Summary\nA,60,Lot", "A both as a whole and by lot"),
+        ("Note\nCASH USD,5000,\nCASH JPY,1000000,", "cash in JPY"),
+        ("Currency\nCASH,5000,USD\nCASH,1000000,JPY", "cash in JPY"),
+        ("Note\nEUR,5000,", "cash in EUR"),
+        ("Note\nCash,100,\nMargin Balance,50000,", "owed or owned"),
+        ("Note\nCash,5000,\nCash available to withdraw,4000,", "same money twice"),
+        ("Worth\nCASH,1,50000", "'worth' holds the amount"),
+    ],
+)
+def test_what_can_be_read_in_two_ways_is_refused_with_its_cause(tmp_path, text, message):
+    with pytest.raises(GbmError, match=message):
+        held(tmp_path, f"Symbol,Quantity,{text}\n")
+
+
+@pytest.mark.parametrize(
+    ("text", "cash"),
+    [
+        ("Price\nCASH,1,50000", 50000),
+        ("Price\nCASH,50000,1", 50000),
+        ("Market Value USD\nCASH,1,50000", 50000),
+        ("Market Value USD\nCASH USD,5000,5000\nCASH JPY,1000000,6700", 11700),
+        ("Description,Value\n,,Cash,50000", 50000),
+        ("Current Value\nPending Activity,,12", None),
+        ("Note\nCash,100,\nMargin Loan,50000,", -49900),
+        ("Side\nCASH,5000,Short", -5000),
+        ("Note\nCash,5000,\nCash Total,5000,", 5000),
+        ("Account\nCash,5000,X\nCash,5000,Y", 10000),
+    ],
+)
+def test_the_cash_balance(write, text, cash):
+    found = read_holdings(write("held.csv", f"Symbol,Quantity,{text}\nA,3\n"))
+    assert (found.shares.to_dict(), found.cash) == ({"A": 3}, cash)
+
+
+def test_the_orders_that_picks_writes_are_next_months_holdings(small, write):
+    book = csv_of("picks", "--data-dir", small.snapshot.root)
+    found = read_holdings(write("held.csv", book.rename(columns={"target_shares": "shares"}).to_csv(index=False)))
+    assert found.shares.to_dict() == dict(zip(book["ticker"], book["target_shares"], strict=True))
 
 
 def test_a_workbook_is_read_from_the_sheet_with_the_table(tmp_path):
