@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from gbm_pipeline.portfolio.weights import PLAIN_DECILES, target_weights
+from gbm_pipeline.portfolio.quantiles import PLAIN_DECILES, quantile_weights
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -32,13 +32,13 @@ def market_of(months, names=NAMES, seed=0):
 def weights_of(seed=0, **book):
     market = market_of(1, seed=seed)
     scores = np.random.default_rng(seed + 1).normal(size=(1, NAMES)) - market.fields["market_beta"]
-    return target_weights(scores, market, Portfolio(**book))[0], scores[0], {k: v[0] for k, v in market.fields.items()}
+    return quantile_weights(scores, market, Portfolio(**book))[0], scores[0], {k: v[0] for k, v in market.fields.items()}
 
 
 @given(st.lists(st.integers(0, 3), min_size=2, max_size=80))
 def test_legs_are_equal_even_under_ties(scores):
     scores = np.array([scores], float)
-    weights = target_weights(scores, market_of(1, scores.size), PLAIN_DECILES)
+    weights = quantile_weights(scores, market_of(1, scores.size), PLAIN_DECILES)
     assert (weights > 0).sum() == (weights < 0).sum() >= 1
     assert weights[weights > 0].sum() == pytest.approx(1) == -weights[weights < 0].sum()
     assert scores[weights > 0].min() >= scores[weights <= 0].max()
@@ -77,30 +77,30 @@ def test_neutral_books_are_neutral_within_their_caps(seed, weighting, by_sector,
 def test_a_held_name_stays_inside_the_band_and_leaves_outside_it():
     scores = np.tile(np.arange(20.0), (3, 1))
     scores[1, 19], scores[2, 19] = 14.5, 12.5  # From first, to fifth, to seventh of twenty; the band holds six.
-    weights = target_weights(scores, market_of(3, 20), Portfolio(exit_band=3, smoothing=0))
+    weights = quantile_weights(scores, market_of(3, 20), Portfolio(exit_band=3, smoothing=0))
     assert [list(np.flatnonzero(row > 0)) for row in weights] == [[18, 19], [18, 19], [17, 18]]
 
 
 def test_smoothing_follows_an_exponential_average_of_ranks():
     scores = np.random.default_rng(0).normal(size=(6, NAMES))
-    weights = target_weights(scores, market_of(6), Portfolio(exit_band=1, smoothing=0.6))
+    weights = quantile_weights(scores, market_of(6), Portfolio(exit_band=1, smoothing=0.6))
     smoothed = pd.DataFrame(scores).rank(axis=1).ewm(alpha=0.4, adjust=False).mean().iloc[-1]
     assert set(np.flatnonzero(weights[-1] > 0)) == set(smoothed.nlargest(20).index)
 
 
 def test_a_gate_scales_the_book_only_while_its_rule_holds():
     book = Portfolio(gates=[{"series": "VIX", "above": 30, "exposure": 0.25}])
-    weights = target_weights(np.random.default_rng(0).normal(size=(3, NAMES)), market_of(3), book)
+    weights = quantile_weights(np.random.default_rng(0).normal(size=(3, NAMES)), market_of(3), book)
     np.testing.assert_allclose(np.abs(weights).sum(1), [2, 0.5, 2])
 
 
 def test_a_cap_does_not_absorb_a_gate():
     book = Portfolio(top_n=5, max_weight=0.1, gates=[{"series": "VIX", "above": 30, "exposure": 0.5}])
-    weights = target_weights(np.random.default_rng(0).normal(size=(2, NAMES)), market_of(2), book)
+    weights = quantile_weights(np.random.default_rng(0).normal(size=(2, NAMES)), market_of(2), book)
     np.testing.assert_allclose(np.abs(weights).sum(1), [1, 0.5])
 
 
 def test_a_wide_long_only_book_still_follows_the_scores():
     scores = np.array([np.arange(30.0), -np.arange(30.0)])
-    weights = target_weights(scores, market_of(2, 30), Portfolio(side="long_only", top_n=10))
+    weights = quantile_weights(scores, market_of(2, 30), Portfolio(side="long_only", top_n=10))
     assert list(np.flatnonzero(weights[1])) == list(range(10))
