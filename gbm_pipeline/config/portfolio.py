@@ -110,6 +110,10 @@ class Portfolio(Section):
         return self
 
     @property
+    def follows_benchmark(self) -> bool:
+        return self.side == "long_only" and (self.method == "optimised" or self.benchmark is not None)
+
+    @property
     def risk_budget(self) -> float:
         return self.risk_target or (0.04 if self.side == "long_only" else 0.10)
 

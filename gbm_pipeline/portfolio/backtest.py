@@ -28,7 +28,7 @@ def backtest(
     """
     books = books or replay(scores, market, book, costs)
     skipped = int(np.searchsorted(market.months, since))
-    columns = information(scores, market, risk_free, skipped) | accounts(books, market, costs)
+    columns = information(scores, market, risk_free, skipped) | accounts(books, market, book, costs)
     if full:
         plain = ledger(quantile_weights(scores, market, PLAIN_DECILES), market, costs)
         columns |= {f"plain_{name}": plain[name] for name in ("gross_return", "net_return", "turnover")}
@@ -38,11 +38,12 @@ def backtest(
     return frame[follows_scores | (frame["turnover"] > 0)].loc[skipped:].reset_index(drop=True)
 
 
-def accounts(books: Books, market: Market, costs: Costs) -> dict[str, np.ndarray]:
+def accounts(books: Books, market: Market, book: Portfolio, costs: Costs) -> dict[str, np.ndarray]:
     """The ledger's columns and `RISK_COLUMNS`, for each month of `market`."""
     predicted, benchmark = np.full((2, len(market.months)), np.nan)
     for row, forecast in books.forecasts.items():
         if row + 1 < len(predicted):
             predicted[row + 1] = forecast.predicted_vol
-            benchmark[row + 1] = market.earned(market.benchmark(row), row + 1)
+            if book.follows_benchmark:
+                benchmark[row + 1] = market.earned(market.benchmark(row), row + 1)
     return ledger(books.weights, market, costs) | {"predicted_vol": predicted, "benchmark_return": benchmark}

@@ -27,7 +27,7 @@ BOOK_COLUMNS = {
 }
 RISK_COLUMNS = {
     "predicted_vol": "The yearly volatility forecast for this month's book; its tracking error if it is long-only.",
-    "benchmark_return": "What `portfolio.benchmark` earned, or else the universe by market cap, or else equally.",
+    "benchmark_return": "What the benchmark earned, if the book is long-only and follows one.",
 }
 PLAIN_COLUMNS = {
     f"plain_{name}": f"The {name.replace('_', ' ')} of the plain decile book."

@@ -12,6 +12,7 @@ from gbm_pipeline.portfolio.ledger import BASIS_POINT
 from gbm_pipeline.portfolio.statistics import Estimate, estimate
 
 UNIVERSE = "universe"
+MARKETS = {"universe_return": "equal-weight universe", "benchmark_return": "benchmark"}
 FEWEST_REGRESSION_MONTHS = 24
 FEWEST_EARLIER_MONTHS = 12
 BREAK_Z = {12: 2.0, 24: 2.75, 36: 2.75}
@@ -63,7 +64,7 @@ class Summary:
     active: Estimate
     """Yearly net return over the alternative: cash, and as much of the universe as the book's beta."""
     beta: float
-    """The slope of the gross return on the equal-weight universe's, per unit of the book's size."""
+    """The slope of the gross return on the benchmark's or the equal-weight universe's, per unit of the book's size."""
     alternative: str
     """What the book is compared with, in words."""
     recent_breaks: tuple[Break, ...]
@@ -118,6 +119,15 @@ def leg_performance(report: pd.DataFrame, leg: str) -> Performance:
     return performance(report[f"{leg}_return"].to_numpy(), cash_return(report.assign(net_exposure=exposure)))
 
 
+def _market_column(report: pd.DataFrame) -> str:
+    """A book that follows a benchmark is judged against it, or the benchmark's own luck would pass for skill."""
+    return (
+        "benchmark_return"
+        if "benchmark_return" in report and report["benchmark_return"].notna().any()
+        else "universe_return"
+    )
+
+
 def alternative_return(report: pd.DataFrame) -> tuple[np.ndarray, float, float]:
     """Each month's return of cash plus beta x size x the universe's excess; the book's beta; and the beta used.
 
@@ -126,7 +136,7 @@ def alternative_return(report: pd.DataFrame) -> tuple[np.ndarray, float, float]:
     """
     cash, gross, net = cash_return(report), report["gross_exposure"], report["net_exposure"]
     size = (gross + net.abs()) / 2
-    market = ((report["universe_return"] - report["risk_free"].fillna(0)).fillna(0) * size).to_numpy()
+    market = ((report[_market_column(report)] - report["risk_free"].fillna(0)).fillna(0) * size).to_numpy()
     beta = float(net.sum() / (size.sum() or 1))
     if len(report) >= FEWEST_REGRESSION_MONTHS and np.ptp(market) > 0:
         beta = float(statistics.regress(report["gross_return"].to_numpy() - cash, market[:, None])[0][1])
@@ -170,7 +180,7 @@ def summarise(report: pd.DataFrame, settings: Settings, trials: int = 1) -> Summ
         turnover=turnover,
         active=active,
         beta=beta,
-        alternative=f"cash and the equal-weight universe, mixed to the book's beta of {charged:.2f}"
+        alternative=f"cash and the {MARKETS[_market_column(report)]}, mixed to the book's beta of {charged:.2f}"
         if charged
         else "cash",
         recent_breaks=tuple(filter(None, breaks)),

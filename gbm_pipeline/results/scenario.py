@@ -137,5 +137,5 @@ class Scenario(Results):
     def _rebook(self, model: str, book: Portfolio) -> pd.DataFrame:
         costs = self.settings.costs
         weights = self._books.weights(model, book, costs if book.method == "optimised" else Costs())
-        entries = accounts(weights, self.market, costs)
+        entries = accounts(weights, self.market, book, costs)
         return pd.DataFrame(entries, pd.to_datetime(self.market.months))

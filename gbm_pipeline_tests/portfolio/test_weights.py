@@ -1,12 +1,12 @@
 import numpy as np
 import pandas as pd
 import pytest
-from gbm_pipeline.portfolio.quantiles import PLAIN_DECILES, quantile_weights
 from hypothesis import given
 from hypothesis import strategies as st
 
 from gbm_pipeline.config.portfolio import Portfolio
 from gbm_pipeline.portfolio.market import Market
+from gbm_pipeline.portfolio.quantiles import PLAIN_DECILES, quantile_weights
 
 NAMES = 200
 
@@ -17,6 +17,7 @@ def market_of(months, names=NAMES, seed=0):
         "sector": np.tile(rng.integers(-1, 5, names), (months, 1)).astype(float),
         "market_cap": rng.lognormal(22, 1.5, (months, names)),
         "market_beta": rng.normal(1, 0.4, (months, names)),
+        **dict.fromkeys(["restricted", "no_short"], np.zeros((months, names))),
         "ewm_vol": rng.uniform(0.15, 0.6, (months, names)),
     }
     tickers = pd.Index([f"T{number}" for number in range(names)])
@@ -26,13 +27,18 @@ def market_of(months, names=NAMES, seed=0):
         fields,
         list("abcde"),
         {"VIX": np.array([20.0, 40, np.nan])},
+        risk_model=None,
     )
 
 
 def weights_of(seed=0, **book):
     market = market_of(1, seed=seed)
     scores = np.random.default_rng(seed + 1).normal(size=(1, NAMES)) - market.fields["market_beta"]
-    return quantile_weights(scores, market, Portfolio(**book))[0], scores[0], {k: v[0] for k, v in market.fields.items()}
+    return (
+        quantile_weights(scores, market, Portfolio(**book))[0],
+        scores[0],
+        {k: v[0] for k, v in market.fields.items()},
+    )
 
 
 @given(st.lists(st.integers(0, 3), min_size=2, max_size=80))
