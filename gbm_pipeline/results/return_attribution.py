@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from gbm_pipeline.common import months
 from gbm_pipeline.common.months import Month
@@ -72,8 +73,16 @@ def return_attribution(
     """`first` and `last` are months in which returns are earned. The period is cut to the months that have one."""
     model = results.model(model)
     need_risk_model(results)
-    period, market = _period(results, model, first, last), results.market
-    weights, modelled = _weights(results, model), set(results.snapshot.months("risk_model"))
+    period = _period(results, model, first, last)
+    # On matrices this small, more BLAS threads only wait for each other.
+    with threadpool_limits(1, "blas"):
+        names, factors = _linked(results, _weights(results, model), period)
+    return _added_up(model, period, results.market, names, factors)
+
+
+def _linked(results: Results, weights: np.ndarray, period: list[Month]) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """A row for each month and name, and one for each month and factor. The ledger runs from the first book."""
+    market, modelled = results.market, set(results.snapshot.months("risk_model"))
     held, worth, by_name, by_factor = np.zeros(len(market.tickers)), 1.0, [], []
     for row in range(1, market.months.index(period[-1]) + 1):
         entries = trade_month(held, weights[row - 1], market, row, results.settings.costs)
@@ -91,7 +100,7 @@ def return_attribution(
         by_factor += [each | {"month": np.full(len(each["factor"]), row)} for each in (explained, rest)]
         by_name.append({"name": entries.names, "sector": sectors[entries.names], "weight": entries.new, **parts})
         worth = max(worth + net, 0)
-    return _added_up(model, period, market, _stacked(by_name), _stacked(by_factor))
+    return _stacked(by_name), _stacked(by_factor)
 
 
 def _period(results: Results, model: str, first: str | None, last: str | None) -> list[Month]:

@@ -1,6 +1,8 @@
 """The newest book's risk, how such forecasts have held, and where the return came from."""
 
 from contextlib import suppress
+from dataclasses import replace
+from itertools import groupby
 
 import numpy as np
 import pandas as pd
@@ -24,7 +26,16 @@ def risk(results: Results, model: str) -> list[Block]:
     with suppress(NotFoundError):  # A first book has risk, but no record yet.
         earned = return_attribution(results, model)
         blocks += [_calibration(calibration(results, model), book.measure), *of_return(earned), _build_up(earned)]
-    return blocks
+    return _without_gaps(blocks)
+
+
+def _without_gaps(blocks: list[Block]) -> list[Block]:
+    """Blocks stand two abreast, and which there are depends on the data. One left alone takes the whole row."""
+    laid_out: list[Block] = []
+    for is_wide, run in groupby(blocks, lambda block: block.wide):
+        *others, last = run
+        laid_out += [*others, last if is_wide or len(others) % 2 else replace(last, wide=True)]
+    return laid_out
 
 
 def of_book(book: BookRisk, whose: str = "") -> list[Block]:
@@ -38,9 +49,9 @@ def of_book(book: BookRisk, whose: str = "") -> list[Block]:
         notice,
         _figures(book),
         *([_sectors(book)] if has_sectors else []),
+        _contributors(book),
         *([_styles(book)] if len(book.styles) else []),
         _variance(book),
-        _contributors(book),
         *([_slowest(book)] if book.names["days_to_liquidate"].gt(0).any() else []),
         *([_worst_months(book)] if len(book.past_months) else []),
     ]
@@ -58,8 +69,8 @@ def of_return(earned: ReturnAttribution) -> list[Block]:
         Notice("", [earned.sentence(), linking], label=f"Where the return of {earned.model} came from", wide=True),
         Cards(cards),
         _by_factor(earned),
-        _by_name(earned),
         *([_by_sector(earned)] if has_sectors else []),
+        _by_name(earned),
     ]
 
 
