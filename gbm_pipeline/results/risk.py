@@ -210,22 +210,22 @@ def book_risk(
     if "risk_scale" not in noted:
         raise NotFoundError(f"{month} has scores but no book yet; `gbm run` builds it")
     market, target = results.market_of(month, month), picks.target_book(results, model, month)["weight"]
-    weights = target if weights is None else _tidy(weights)
+    held = target if weights is None else _tidy(weights)
     risk, covered = market.risk(0)
-    if len(weights) and not weights.dropna().index.isin(risk.tickers).any():
-        raise GbmError(f"no position has both a price and past returns in {month}: {some(list(weights.index))}")
+    if len(held) and not held.dropna().index.isin(risk.tickers).any():
+        raise GbmError(f"no position has both a price and past returns in {month}: {some(list(held.index))}")
 
     def active(book: pd.Series) -> np.ndarray:
         laid_out = book.reindex(market.tickers).fillna(0).to_numpy(float)
         return active_weights(laid_out, market, 0, as_run.portfolio)[covered]
 
     # The scale comes from the target's own past errors, so other weights take it only as far as they are the same bet.
-    own, aimed = active(weights), active(target)
+    own, aimed = active(held), active(target)
     spread = risk.volatility(own) * risk.volatility(aimed)
     likeness = max(own @ risk.covariance_with(aimed) / spread, 0) ** 2 if spread else 0
     scale = 1 + (float(noted["risk_scale"]) - 1) * float(likeness)
     is_long_only = as_run.portfolio.side == "long_only"
-    return BookRisk(model, month, capital or as_run.costs.capital, weights, is_long_only, scale, results, risk, own)
+    return BookRisk(model, month, capital or as_run.costs.capital, held, is_long_only, scale, results, risk, own)
 
 
 def holdings_risk(
