@@ -16,13 +16,19 @@ NOT_FOLLOWED = (f"{PACKAGE}.config", f"{PACKAGE}.engine", f"{PACKAGE}.errors")
 DISTRIBUTIONS = {"sklearn": ("scikit-learn",), "xgboost": ("xgboost", "xgboost-cpu")}
 # Parsing a hundred files would take longer than all the rest of `gbm status`.
 IMPORT = re.compile(r"\n *(?:from ([\w.]+) import (\([^)]*\)|.*)|import ([\w.]+.*))")
+BY_NAME = re.compile(r"import_module\(")
 COMMENT = re.compile(r"#.*")
 NAME = re.compile(r"(?:^|[(,])\s*([\w.]+)")
 
 
+@cache
 def _file(module: str) -> Path | None:
     path = ROOT.joinpath(*module.split("."))
     return next((file for file in (path.with_suffix(".py"), path / "__init__.py") if file.is_file()), None)
+
+
+def _is_package(module: str) -> bool:
+    return bool((file := _file(module)) and file.name == "__init__.py")
 
 
 @cache
@@ -34,15 +40,15 @@ def source_of(module: str) -> str:
 def imports_of(module: str) -> frozenset[str]:
     """Modules of this package by their full names, and libraries by their top ones."""
     text, file, found = source_of(module), _file(module), set()
-    package = module if file and file.name == "__init__.py" else module.rpartition(".")[0]
+    package = module if _is_package(module) else module.rpartition(".")[0]
     for parent, names, plain in IMPORT.findall("\n" + COMMENT.sub("", text)):
         if not (parent := parent and resolve_name(parent, package)):
             found.update(NAME.findall(plain))
-        elif parent.startswith(PACKAGE) and (ROOT / parent.replace(".", "/")).is_dir():
+        elif parent.startswith(PACKAGE) and _is_package(parent):
             found.update(f"{parent}.{name}" if _file(f"{parent}.{name}") else parent for name in NAME.findall(names))
         else:
             found.add(parent)
-    if file and re.search(r"\bimport_module\(", text):  # It picks among its neighbours by name.
+    if file and BY_NAME.search(text):  # It picks among its neighbours by name.
         found.update(f"{package}.{path.stem}" for path in file.parent.glob("[!_]*.py"))
     return frozenset(name if name.startswith(PACKAGE) else name.partition(".")[0] for name in found)
 

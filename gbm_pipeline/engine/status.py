@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
 
 from gbm_pipeline.common import months
 from gbm_pipeline.common.months import Month
@@ -80,14 +79,14 @@ def notes(catalog: Catalog, active: Snapshot | None) -> Iterator[str]:
 
 
 def _lost_books(catalog: Catalog) -> Iterator[str]:
-    root, survey = catalog.store.root, cache(catalog.store.objects.survey)
+    root = catalog.store.root
     for path in entry_files(root):
         try:
             pinned = read_entry(root, path).objects()
         except DamagedError as error:
             yield f"{error}."
             continue
-        for name in sorted(name for name in pinned if not survey(name.split("/")[1]).get(name)):
+        for name in sorted(name for name in pinned if not catalog.store.objects.holds(name)):
             yield (
                 f"{name}, of the book published for {path.parent.name}, is damaged or gone. "
                 "Only a backup, or a run with that book's settings and data, brings it back."

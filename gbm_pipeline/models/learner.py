@@ -50,15 +50,14 @@ class Learner(ABC):
         """
         import shap  # It takes seconds to import, and the built-in learners have faster ways.
 
-        features = values.shape[1]
-        result = np.empty((len(values), features + 1))
-        # shap draws from numpy's global state. Seeding each row keeps it independent of other rows and threads.
-        with _GLOBAL_RANDOM_STATE:
+        def scores(kept: np.ndarray) -> np.ndarray:
+            return np.array([self.predict(np.where(keep > 0, values, values.dtype.type(NEUTRAL))) for keep in kept])
+
+        # One model of which features are kept, with an output a row: every row gets the same orderings, at once.
+        count, features = values.shape
+        with _GLOBAL_RANDOM_STATE:  # shap seeds numpy's, and draws from it.
             state = np.random.get_state()
-            explainer = shap.PermutationExplainer(self.predict, np.full((1, features), NEUTRAL, values.dtype))
-            for row in range(len(values)):
-                np.random.seed(0)
-                found = explainer(values[row : row + 1], max_evals=ORDERINGS * (2 * features + 1), silent=True)
-                result[row] = [*found.values[0], found.base_values[0]]
+            explainer = shap.PermutationExplainer(scores, np.zeros((1, features)), seed=0)
+            found = explainer(np.ones((1, features)), max_evals=ORDERINGS * (2 * features + 1), silent=True)
             np.random.set_state(state)
-        return result
+        return np.column_stack([found.values.reshape(features, count).T, found.base_values.reshape(count)])

@@ -3,13 +3,17 @@
 from pathlib import Path
 
 from gbm_pipeline.config import Settings
-from gbm_pipeline.sources.live.source import open_live
 from gbm_pipeline.sources.source import Source
 
 
 def open_source(settings: Settings) -> Source:
+    """Quick commands import only the kind that is in use."""
     if settings.source == "demo":
-        from gbm_pipeline.sources.demo.source import DemoSource  # Only the demo needs its simulation.
+        from gbm_pipeline.sources.demo.source import DemoSource
 
         return DemoSource(settings)
-    return open_live(settings) if settings.source == "live" else Source(settings, Path(settings.source))
+    if settings.source == "live":
+        from gbm_pipeline.sources.live.source import open_live
+
+        return open_live(settings)
+    return Source(settings, Path(settings.source))

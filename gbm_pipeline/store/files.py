@@ -46,9 +46,10 @@ def write_atomically(path: Path, content: bytes | memoryview, durable: bool = Tr
         raise
 
 
-def write_record(path: Path, record: object, durable: bool = True) -> None:
+def write_record(path: Path, record: Any, durable: bool = True) -> None:
     """`record` is a dataclass, which may hold others."""
-    content = json.dumps({"format": FORMAT_VERSION, **vars(record)}, default=vars).encode()[:-1]
+    values = {name: getattr(record, name) for name in record.__dataclass_fields__}
+    content = json.dumps({"format": FORMAT_VERSION, **values}, default=vars).encode()[:-1]
     write_atomically(path, content + _checksum(content), durable)
 
 

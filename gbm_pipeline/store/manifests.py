@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -32,8 +33,9 @@ class Manifest:
     metadata: Metadata
     attachment: str | None = None
 
-    @property
+    @cached_property
     def content(self) -> str:
+        """Every later month that reads this one asks for it."""
         return self.file + (self.attachment or "")
 
 

@@ -66,14 +66,18 @@ class Objects:
 
     def survey(self, table: str) -> dict[str, bool]:
         """Whether each of a table's objects is sound. Only those that changed since the last run are read."""
-        found, known = {}, self._verified
-        with suppress(FileNotFoundError), os.scandir(self.root / FOLDER / table) as entries:
-            for entry in (entry for entry in entries if not entry.name.startswith(".")):
-                name = f"{FOLDER}/{table}/{entry.name}"
-                with suppress(FileNotFoundError):  # A cleaner may be at work.
-                    is_known = entry.stat().st_ctime_ns < known.before_ns and name not in known.damaged
-                    found[name] = is_known or is_sound(self.root / name)
-        return found
+        with suppress(FileNotFoundError):
+            names = [f"{FOLDER}/{table}/{name}" for name in os.listdir(self.root / FOLDER / table) if name[0] != "."]  # noqa: PTH208
+            return {name: self.holds(name) for name in names}
+        return {}
+
+    def holds(self, name: str) -> bool:
+        """Whether the object is there and sound."""
+        try:
+            changed, known = os.stat(f"{self.root}/{name}").st_ctime_ns, self._verified  # noqa: PTH116 - For speed.
+            return (changed < known.before_ns and name not in known.damaged) or is_sound(self.root / name)
+        except FileNotFoundError:
+            return False
 
     def note_verified(self) -> None:
         """For a writer that has finished, to spare later commands the reading of what it wrote."""

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
-import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 
 from gbm_pipeline.common import months
@@ -63,6 +62,8 @@ def read(
 
     `categories` names text columns to keep as codes. `reduce` shrinks the rows of a few files at a time.
     """
+    import pyarrow.dataset as ds  # `gbm status` reads no table, and is spared this import.
+
     layout = ds.ParquetFileFormat(dictionary_columns=list(categories), pre_buffer=False)
     size = FILES_A_REDUCTION if reduce else len(files)
     tables = (

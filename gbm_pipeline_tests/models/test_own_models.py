@@ -39,7 +39,7 @@ def test_a_learner_needs_only_fit_and_predict():
     np.testing.assert_allclose(found[:, 0], 2 * (values[:, 0] - 0.5), atol=1e-6)
     np.testing.assert_allclose(found[:, 4:], [[0, 1.125]] * 40, atol=1e-9)
     with ThreadPoolExecutor(2) as threads:
-        halves = list(threads.map(learner.explain, [values[:20], values[20:]]))
+        halves = list(threads.map(learner.explain, [values[:1], values[1:]]))
     np.testing.assert_array_equal(np.vstack(halves), found)
 
 

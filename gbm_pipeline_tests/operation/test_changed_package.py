@@ -20,31 +20,22 @@ model.min_months = 3
 costs.borrow_bps = 70
 portfolio.gates = [{{ series = "VIXCLS", above = 15 }}]
 """
-SPREAD = '''
-from collections.abc import Iterator
-from typing import Annotated
+SPREAD, LAST_RETURN = re.findall(r"(?s)```python\n(.*?)```", (ROOT / "docs/development.md").read_text())
+"""The manual's examples of an asset and of a factor."""
 
-from gbm_pipeline.engine.asset import MODEL, floats, monthly_asset
-from gbm_pipeline.engine.needs import SameMonth, Wanted
-from gbm_pipeline.engine.stored_months import Months, Partition
+SQUARES = """
+import numpy as np
+from gbm_pipeline.models.learner import Learner
 
+class Squares(Learner):
+    @classmethod
+    def fit(cls, data, rows, options):
+        weights = np.linalg.lstsq(data.values[rows].astype(float) ** 2, data.label[rows])[0]
+        return weights.tobytes(), np.abs(weights)
 
-@monthly_asset(group="models", columns=MODEL | floats(spread="The highest score less the lowest."), per_model=True)
-def score_spread(wanted: Wanted, scores: Annotated[Months, SameMonth("oos_predictions")]) -> Iterator[Partition]:
-    """One row per model: how far apart its scores are."""
-    for month in wanted:
-        found = scores.needed_by([month]).read()["score"]
-        yield Partition(month, {"spread": [found.max() - found.min()]} if len(found) else None)
-'''
-LAST_RETURN = '''
-from gbm_pipeline.factors.factor import factor
-
-
-@factor("momentum", months=1, feature_set="core")
-def last_return(window):
-    """The month's own return."""
-    return window.monthly_returns[-1]
-'''
+    def predict(self, values):
+        return np.tanh((values**2 * np.frombuffer(self.saved)).sum(1))
+"""
 
 
 @dataclass
@@ -158,3 +149,14 @@ def test_a_factor_is_one_definition_in_one_file(developer):
     gap = "SELECT max(abs(last_return - total_return)) FROM factor_panel JOIN monthly_returns USING (month, ticker)"
     assert float(developer.value(gap)) < 1e-6
     assert float(developer.value("SELECT max(abs(last_return)) FROM shap_values")) > 0
+
+
+@pytest.mark.slow
+def test_a_learner_with_only_fit_and_predict_is_run_and_explained(developer):
+    (developer.package / "models/mine.py").write_text(SQUARES)
+    developer.edit("models/catalogue.py", r'ModelSpec\("ridge"', r'ModelSpec("squares", "Mine", "mine:Squares"), \g<0>')
+    developer.gbm("run", "--model", "squares")
+    results = Results.open(developer.project / "data")
+    parts = results.table("shap_values").drop(columns=["month", "ticker", "model"])
+    assert parts.sum(axis=1).tolist() == pytest.approx(results.table("oos_predictions")["score"].tolist(), abs=1e-9)
+    assert parts["base_value"].nunique() <= len(results.scored_months)

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tarfile
 import tomllib
+from datetime import date
 from pkgutil import resolve_name
 
 import dagster as dg
@@ -66,7 +67,7 @@ def release(made_once):
 def services(small_source, monkeypatch):
     with Services(small_source, "2021-11-04") as services:
         services.redirect(monkeypatch)
-        monkeypatch.setattr(months, "newest_finished", lambda: months.shift(services.today[:7], -1))
+        monkeypatch.setattr(months, "today", lambda: date.fromisoformat(services.today))
         monkeypatch.setattr(macro, "REQUESTS_A_SECOND", 1000)
         yield services
 
