@@ -5,10 +5,10 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import chdir
 from pathlib import Path
 
 import requests
-from gbm_pipeline.pipeline import scheduled_assets
 from tenacity import retry, stop_after_delay, wait_fixed
 
 from benchmarks.measure import GBM, measure, print_header, print_row
@@ -16,6 +16,7 @@ from gbm_pipeline.assets.graph import open_catalog
 from gbm_pipeline.assets.wiring.home import dagster_home
 from gbm_pipeline.assets.wiring.ui import settings_environment
 from gbm_pipeline.config.loading import validate
+from gbm_pipeline.engine.plan import usual_assets
 from gbm_pipeline_tests.support import free_port
 
 LAUNCH = "mutation($given: LaunchBackfillParams!) {launchPartitionBackfill(backfillParams: $given) {__typename}}"
@@ -32,7 +33,9 @@ def by_materialize(catalog, months, with_home=True):
         environment["DAGSTER_HOME"] = str(dagster_home(catalog.store.root))
     selection = ["--select", "*portfolio_report", "--partition-range", f"{months[0]}-01...{months[-1]}-01"]
     command = [GBM.with_name("dagster"), "asset", "materialize", "-m", "gbm_pipeline.definitions", *selection]
-    return measure(*command, env=environment).seconds
+    # The repository's dagster.yaml would stand in for DAGSTER_HOME.
+    with tempfile.TemporaryDirectory() as elsewhere, chdir(elsewhere):
+        return measure(*command, env=environment).seconds
 
 
 def by_backfill(catalog, months):
@@ -51,7 +54,7 @@ def by_backfill(catalog, months):
     try:
         earlier, started = len(ask(RUNS)["results"]), time.perf_counter()
         given = {
-            "assetSelection": [{"path": [name]} for name in scheduled_assets(catalog)],
+            "assetSelection": [{"path": [name]} for name in [*usual_assets(catalog), "report"]],
             "partitionNames": [f"{month}-01" for month in months],
         }
         if (launched := ask(LAUNCH, given=given)["__typename"]) != "LaunchBackfillSuccess":

@@ -19,7 +19,6 @@ from dagster._core.storage.event_log.schema import AssetCheckExecutionsTable
 from dagster._core.storage.sqlite import SQLITE_BUSY_TIMEOUT_SECONDS
 
 BATCHED = {DagsterEventType.ASSET_MATERIALIZATION, DagsterEventType.ASSET_MATERIALIZATION_PLANNED}
-CHECK_IDENTITY = ("asset_key", "check_name", "run_id", "partition")
 CHECKED = DagsterEventType.ASSET_CHECK_EVALUATION
 
 
@@ -84,7 +83,7 @@ class FastEventLogStorage(ConsolidatedSqliteEventLogStorage):
                 self._store_checks(connection, checks)
 
     def _store_checks(self, connection: sqlalchemy.Connection, checks: list[tuple[EventLogEntry, int]]) -> None:
-        """Each result takes the place of the row that was planned for it, if there is one."""
+        """Each result replaces the row that was planned for it. As a new row it is the latest, which the UI shows."""
         rows = []
         for event, id_ in checks:
             found = event.get_dagster_event().asset_check_evaluation_data
@@ -103,10 +102,7 @@ class FastEventLogStorage(ConsolidatedSqliteEventLogStorage):
                 }
             )
         if rows:
-            table = AssetCheckExecutionsTable
-            same = [table.c[name].is_not_distinct_from(sqlalchemy.bindparam(name)) for name in CHECK_IDENTITY]
-            connection.execute(table.delete().where(*same), rows)
-            connection.execute(table.insert(), rows)
+            connection.execute(AssetCheckExecutionsTable.insert().prefix_with("OR REPLACE"), rows)
 
     def has_table(self, table_name: str) -> bool:
         if table_name not in self._tables:

@@ -1,5 +1,6 @@
 """The last asset of a run: readers are pointed at what it built, and the report is written."""
 
+import os
 from pathlib import Path
 
 from gbm_pipeline.common.months import Month
@@ -11,7 +12,7 @@ from gbm_pipeline.engine.plan import Plan, plan
 from gbm_pipeline.engine.publish import publish, take_snapshot
 from gbm_pipeline.report.page import render_report
 from gbm_pipeline.results import Results
-from gbm_pipeline.store.files import write_atomically
+from gbm_pipeline.store.files import digest_of, write_atomically
 from gbm_pipeline.store.manifests import Store
 from gbm_pipeline.store.snapshot import POINTER, Snapshot
 
@@ -26,12 +27,12 @@ def plan_to_publish(catalog: Catalog, last: Month) -> Plan:
     return plan(catalog, last=min(max([last, *shown]), catalog.settings.end or "9999", catalog.months[-1]))
 
 
-def report(build: Build, last: Month, is_whole: bool) -> Snapshot:
+def report(build: Build, planned: Plan, is_whole: bool) -> Snapshot:
     """Publish. Only a run that `is_whole`, going as far as returns, may replace a result that had more."""
     catalog = build.catalog
     if is_whole:
-        build.run(whole := plan_to_publish(catalog, last))
-        last = max(whole.months("raw_prices"))
+        build.run(planned)
+        last = max(planned.months("raw_prices"))
         is_whole = last >= max(preflight.earliest_score(catalog), catalog.settings.inception or "")
     if is_whole:
         preflight.require_scores(catalog, last)
@@ -52,6 +53,11 @@ def is_published(catalog: Catalog) -> bool:
     return bool(active and active.same_as(take_snapshot(catalog)) and _is_current(active.root))
 
 
+def had_failures(planned: Plan) -> bool:
+    """Dagster shows such months red until a run tells it otherwise, even if the files that were stored are back."""
+    return any(planned.catalog.store.failures(asset).keys() & planned.months(asset) for asset in planned.assets)
+
+
 def _is_current(root: Path) -> bool:
     return (root / FILE).exists() and (root / FILE).stat().st_mtime_ns >= (root / POINTER).stat().st_mtime_ns
 
@@ -60,4 +66,13 @@ def refresh_report(snapshot: Snapshot) -> None:
     """Write the report again, if `snapshot` is the one that readers see."""
     with Store(snapshot.root).writer_lock():
         if snapshot.months("holdings") and Snapshot.open(snapshot.root).same_as(snapshot):
-            write_atomically(snapshot.root / FILE, render_report(Results(snapshot)).encode())
+            page = render_report(Results(snapshot)).encode()
+            for home in (snapshot.root / "dagster", os.environ.get("DAGSTER_HOME")):
+                if home and Path(home).is_dir():
+                    write_atomically(Path(home, "storage", *log_key(snapshot.root)).with_suffix(".html"), page)
+            write_atomically(snapshot.root / FILE, page)
+
+
+def log_key(root: Path) -> tuple[str, ...]:
+    """Dagster serves no files but its logs, so a copy of the report lies among them, one for each data directory."""
+    return "gbm", digest_of(root.resolve())[:8], "report"

@@ -5,7 +5,7 @@ from contextlib import closing
 from dataclasses import dataclass
 
 from gbm_pipeline.assets.graph import open_catalog
-from gbm_pipeline.assets.report import publish_with_report
+from gbm_pipeline.assets.report import had_failures, publish_with_report
 from gbm_pipeline.common.months import Month
 from gbm_pipeline.config import Settings
 from gbm_pipeline.engine import preflight
@@ -44,14 +44,13 @@ def run(
         preflight.check_history(catalog, last)
     with catalog.store.writer_lock(), closing(Build(catalog, progress)) as build:
         # An interrupted run leaves months in the store that Dagster never heard of, so they are reported again.
-        interrupted = (marker := catalog.store.root / UNFINISHED).exists()
+        interrupted = (marker := catalog.store.root / UNFINISHED).exists() or had_failures(planned)
         marker.touch()
         catalog.source.keep_profile()
         snapshot = None
         if due := [asset for asset in planned.assets if interrupted or planned.due(asset)]:
-            from gbm_pipeline.assets.wiring.launch import (
-                launch,  # Dagster's import would double a run with nothing to do.
-            )
+            # Dagster's import would double a run with nothing to do.
+            from gbm_pipeline.assets.wiring.launch import launch
 
             snapshot = launch(build, planned, due, publishes=activate and targets is None)
         marker.unlink()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import shlex
 from dataclasses import replace
 from pathlib import Path
@@ -23,7 +24,8 @@ Tickers = Annotated[
 
 
 def init(tickers: Tickers = None) -> None:
-    """Write a commented gbm.toml and .env.example here. Files that exist are left alone."""
+    """Write a commented gbm.toml, .env.example and the files of `dagster dev` here. Those that exist are left alone."""
+    from gbm_pipeline.assets.wiring.home import WORKSPACE, instance_settings
     from gbm_pipeline.cli.output import say
     from gbm_pipeline.config.loading import DEFAULT_FILE, validate
     from gbm_pipeline.config.template import settings_template
@@ -31,7 +33,13 @@ def init(tickers: Tickers = None) -> None:
 
     names = validate({"live": {"tickers": ",".join(tickers or [])}}).live.tickers
     chosen = {"source": "live", "live.tickers": names} if names else {}
-    for path, text in ((DEFAULT_FILE, settings_template(chosen)), (Path(".env.example"), env_template())):
+    files = {
+        DEFAULT_FILE: settings_template(chosen),
+        Path(".env.example"): env_template(),
+        Path("dagster.yaml"): instance_settings(Path(os.path.relpath(Flags().store_root()))),
+        Path("workspace.yaml"): WORKSPACE,
+    }
+    for path, text in files.items():
         try:
             with path.open("x", encoding="utf-8") as file:
                 file.write(text)

@@ -55,15 +55,25 @@ def as_it_was(whole, source, month):
     return source
 
 
+def spoil(month):
+    """For `edit_prices`: fail `possible_prices` in one month, and no other check."""
+
+    def change(prices):
+        prices.loc[prices["date"].between(f"{month}-03", f"{month}-14"), "adj_close"] *= -1
+        return prices
+
+    return change
+
+
 def load(settings):
     return definitions_for(lambda: settings)
 
 
-def materialise(definitions, first, last, select="*portfolio_report", instance=None):
+def materialise(definitions, first, last, select="*portfolio_report", instance=None, **config):
     """What `dagster asset materialize` does, in this process."""
     keys = dg.AssetSelection.from_string(select).resolve(definitions.resolve_asset_graph())
     return definitions.resolve_implicit_global_asset_job_def().execute_in_process(
-        QUIET, instance, tags=range_tags(first, last), asset_selection=list(keys), raise_on_error=False
+        QUIET | config, instance, tags=range_tags(first, last), asset_selection=list(keys), raise_on_error=False
     )
 
 
@@ -79,6 +89,11 @@ def tick(definitions, settings, instance):
     (request,) = requests
     job = load(settings).resolve_job_def("monthly_update")
     return job.execute_in_process(QUIET, instance, tags=request.tags, raise_on_error=False)
+
+
+def check_results(instance, result):
+    entries = instance.all_logs(result.run_id, dg.DagsterEventType.ASSET_CHECK_EVALUATION)
+    return [entry.dagster_event.asset_check_evaluation_data for entry in entries]
 
 
 def months_reported(result, asset):

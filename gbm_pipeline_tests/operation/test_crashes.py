@@ -44,8 +44,8 @@ def assert_reads_whole(root, *expected):
 
 
 def assert_dagster_knows_every_month(root):
-    close_killed_runs(Store(root), root / "dagster")
     with dg.DagsterInstance.from_config(str(root / "dagster")) as instance:
+        close_killed_runs(Store(root), instance)
         assert all(run.is_finished or run.status == dg.DagsterRunStatus.NOT_STARTED for run in instance.get_runs())
         for asset in ("raw_prices", "factor_panel", "portfolio_report"):
             assert len(instance.get_materialized_partitions(dg.AssetKey(asset))) == len(months.span(FIRST, LAST))

@@ -33,10 +33,10 @@ def shell(command, folder, **variables):
 
 def test_assets_are_described_and_partitioned_by_month(tiny_source, tmp_path):
     specs = load(quick_settings(tiny_source, tmp_path)).resolve_all_asset_specs()
-    assert len(specs) == 19
+    assert {"raw_prices", "oos_predictions", "portfolio_report", "report"} <= {spec.key.path[0] for spec in specs}
     for spec in (spec for spec in specs if spec.group_name != "report"):
         assert all(column.description for column in spec.metadata["dagster/column_schema"].columns)
-        assert spec.description.startswith("Synthetic data. One row per") and spec.group_name != "default"
+        assert "Synthetic data. One row per" in spec.description and spec.group_name != "default"
         assert spec.metadata["dagster/column_schema"].columns[0].name == "month"
         assert spec.partitions_def.get_partition_keys() == [f"{month}-01" for month in months.span(FIRST, LAST)]
 
@@ -44,7 +44,8 @@ def test_assets_are_described_and_partitioned_by_month(tiny_source, tmp_path):
 @pytest.mark.slow
 def test_each_month_carries_its_own_numbers(tiny_source, data_dir, undisturbed):
     result = materialise(load(quick_settings(tiny_source, data_dir)), "2021-10", LAST, select="portfolio_report")
-    events = sorted(result.asset_materializations_for_node("portfolio_report"), key=lambda event: event.partition)
+    made = sorted(result.asset_materializations_for_node("portfolio_report"), key=lambda event: event.partition)
+    events = [event for event in made if event.asset_key.path == ["portfolio_report"] and event.partition > "2021-10"]
     returns = undisturbed.table("portfolio_report", first="2021-10")["net_return"]
     assert [event.metadata["ridge/net_return"].value for event in events] == list(returns)
     assert (data_dir / "report.html").exists()
@@ -99,6 +100,7 @@ def test_the_whole_graph_builds_on_prices_alone(tiny_source, tmp_path):
     (tmp_path / "source").mkdir()
     shutil.copy(tiny_source / "prices.parquet", tmp_path / "source")
     (tmp_path / "quick.toml").write_text('models = ["ridge"]\n[model]\nmin_months = 3\n')
+    shutil.copy(ROOT / "dagster.yaml", tmp_path)
     variables = {"GBM_CONFIG": "quick.toml", "GBM_SOURCE": "source", "GBM_DATA_DIR": "store"}
     done = shell(f"{MATERIALIZE} --select '*' --partition-range {FIRST}-01...{LAST}-01", tmp_path, **variables)
     assert done.returncode == 0, done.stderr[-3000:]

@@ -1,13 +1,17 @@
 """Tells Dagster what happened to each month, so that its UI shows what the store holds."""
 
+import logging
 import time
-from collections.abc import Collection, Iterable
-from functools import cache
+from collections.abc import Callable, Collection, Iterable, Iterator
+from functools import cache, partial
 
 import dagster as dg
 from dagster._core.definitions.asset_checks.asset_check_evaluation import AssetCheckEvaluationTargetMaterializationData
+from dagster._core.events import AssetMaterializationPlannedData
 
 from gbm_pipeline.assets import report
+from gbm_pipeline.assets.wiring.home import is_thrown_away
+from gbm_pipeline.assets.wiring.links import report_link
 from gbm_pipeline.common import months
 from gbm_pipeline.common.months import Month
 from gbm_pipeline.engine import preflight
@@ -15,19 +19,16 @@ from gbm_pipeline.engine.build import Build
 from gbm_pipeline.engine.checks import Check
 from gbm_pipeline.engine.plan import Plan
 from gbm_pipeline.store.manifests import Metadata
-from gbm_pipeline.store.snapshot import POINTER, Snapshot
-
-Event = dg.AssetMaterialization | dg.AssetCheckEvaluation
+from gbm_pipeline.store.snapshot import NO_MODEL, POINTER, Snapshot
 
 
 class History:
-    def __init__(
-        self, build: Build, instance: dg.DagsterInstance, own: list[Month], steps: set[str], is_backfill: bool
-    ) -> None:
+    def __init__(self, build: Build, context: dg.AssetExecutionContext, own: list[Month], steps: set[str]) -> None:
         """`own` is the run's range, which Dagster itself records for each of `steps` that succeeds."""
-        self._build, self._catalog, self._instance = build, build.catalog, instance
-        self._own, self._steps, self._is_backfill = own, steps, is_backfill
+        self._build, self._catalog, self._instance = build, build.catalog, context.instance
+        self._own, self._steps, self._is_thrown_away = own, steps, is_thrown_away(context)
         self._told: set[tuple[str, Month]] = set()
+        self._published = active.tables if (active := Snapshot.read(self._catalog.store.root, POINTER)) else {}
         self._green = cache(self._shown_green)
 
     def metadata(self, asset: str, month: Month) -> Metadata:
@@ -46,48 +47,53 @@ class History:
             shown = {} if catalog.graph[asset].is_hidden(catalog.settings, month) else manifest.metadata
             for key, value in {"rows": manifest.rows, "file": manifest.file, **shown}.items():
                 found[f"{node.model}/{key}" if node.model else key] = value
+        if asset == "portfolio_report":
+            found = {**report_link(catalog), **found}
         return found | {"dagster/partition_row_count": rows}
 
     def log_work(self, context: dg.AssetExecutionContext, planned: Plan, asset: str) -> None:
         for node, needed in planned.needs.items():
             if self._catalog.graph[node.table].owner == asset:
-                made = sorted(set(self._build.computed.get(node, ())))
-                parts = {"fitted" if node.table == "fits" else "built": made, "reused": sorted(set(needed) - set(made))}
-                context.log.info(
-                    f"{node}: "
-                    + "; ".join(f"{what} {months.describe(found)}" for what, found in parts.items() if found)
-                )
+                is_fit, made = node.table == "fits", set(self._build.computed.get(node, ()))
+                held = {month for month in needed if not is_fit or self._catalog.fresh(node)[month].rows}
+                parts = {"fitted" if is_fit else "built": held & made, "reused": held - made}
+                words = [f"{what} {months.describe(sorted(found))}" for what, found in parts.items() if found]
+                context.log.info(f"{node}: {'; '.join(words) or 'too little history to fit'}")
 
     def tell(self, context: dg.AssetExecutionContext, planned: Plan) -> None:
         """Report the months that Dagster would not hear of: those that changed, or that it does not show as built."""
         for asset in planned.assets:
-            nodes, due = self._catalog.nodes(asset), set(planned.due(asset))
-            others = [
-                m
-                for m in planned.months(asset)
-                if m not in due and (asset, m) not in self._told and not self._is_own(asset, m)
-            ]
-            news = [
-                m
-                for m in others
-                if any((node, m) in self._build.changed for node in nodes) or f"{m}-01" not in self._green(asset)
-            ]
-            self._materialise(context, asset, news)
+            built = sorted(set(planned.months(asset)) - set(planned.due(asset)))
+            news = self._unheard(asset, built, self._changed(asset))
+            self._materialise(context, asset, news, partial(self.metadata, asset))
             self.tell_checks(context, asset, news)
 
+    def tell_covered(self, context: dg.AssetExecutionContext, asset: str, last: Month, metadata: Metadata) -> None:
+        """The download and the report cover every month up to `last`, whichever the run was for."""
+        covered = months.span(self._catalog.months[0], last)
+        self._materialise(context, asset, self._unheard(asset, covered), lambda month: metadata)
+
     def after_failure(self, context: dg.AssetExecutionContext, planned: Plan) -> None:
-        """Dagster would show the whole range of every later step as failed."""
+        """Leave red just the months that are not built. Dagster would choose the run's range of every later step."""
         self.tell(context, planned)
         for asset in planned.assets:
-            if (asset, self._own[-1]) not in self._told:
-                refused = sorted({m for node, m in self._build.refused if node.table == asset})
-                good = sorted(set(self._own) - set(planned.due(asset))) if asset in self._steps else []
-                self._materialise(context, asset, good := [month for month in good if (asset, month) not in self._told])
-                self.tell_checks(context, asset, [*good, *refused])
-        if report.NAME in self._steps and (active := Snapshot.read(self._catalog.store.root, POINTER)):
-            for month in (month for month in self._own if month <= max(active.metadata["raw_prices"], default="")):
-                kept = {"outcome": f"readers keep the result of {active.published_at}"}
-                context.log_event(dg.AssetMaterialization(report.NAME, metadata=kept, partition=f"{month}-01"))
+            due = [month for month in planned.due(asset) if (asset, month) not in self._told]
+            good = [month for month in self._own_untold(asset) if month not in due]
+            self._materialise(context, asset, good, partial(self.metadata, asset))
+            self._show_failed(context, asset, [month for month in due if not self._is_own(asset, month)])
+            self._told.update((asset, month) for month in due)
+            self.tell_checks(context, asset, [*good, *(m for m in due if self._is_refused(asset, m))])
+        first_bad = min(month for node, month in self._build.refused)
+        shown = [month for month in self._own_untold(report.NAME) if month < first_bad]
+        if (self._catalog.store.root / report.FILE).exists():
+            kept = report_link(self._catalog) | {"outcome": "readers keep the last published result"}
+            self._materialise(context, report.NAME, shown, lambda month: kept)
+
+    def refusals(self) -> Iterator[dg.AssetObservation]:
+        """A month that failed a check has no materialisation to show what was counted in it."""
+        for (node, month), counted in self._build.refused.items():
+            why = "; ".join(self._catalog.failed_checks(node, month, counted).values())
+            yield dg.AssetObservation(self._catalog.graph[node.table].owner, why, counted, f"{month}-01")
 
     def tell_checks(self, context: dg.AssetExecutionContext, asset: str, wanted: Collection[Month]) -> None:
         """One result for each check and month. Failures that still stand come last, so that they are the latest."""
@@ -114,10 +120,11 @@ class History:
         results = [
             evaluation(check, month, *self._measure(check, asset, month)) for month in wanted for check in checks
         ]
-        self._send(context, asset, sorted(results, key=lambda result: not result.passed))
         for month, failed in self._catalog.store.failures(asset).items():
-            for check in (check for check in checks if check.name in failed and month not in wanted):
-                self._instance.report_runless_asset_event(evaluation(check, month, False, failed[check.name], {}))
+            standing = [check for check in checks if check.name in failed and month not in wanted]
+            results += [evaluation(check, month, False, failed[check.name], {}) for check in standing]
+        for result in sorted(results, key=lambda result: not result.passed):
+            context.log_event(result)
 
     def _measure(self, check: Check, asset: str, month: Month) -> tuple[bool, str, Metadata]:
         passed, words, values = True, [], Metadata()
@@ -136,23 +143,44 @@ class History:
     def _is_own(self, asset: str, month: Month) -> bool:
         return asset in self._steps and self._own[0] <= month <= self._own[-1]
 
-    def _materialise(self, context: dg.AssetExecutionContext, asset: str, wanted: Iterable[Month]) -> None:
-        self._send(
-            context,
-            asset,
-            [
-                dg.AssetMaterialization(asset, metadata=self.metadata(asset, month), partition=f"{month}-01")
-                for month in wanted
-            ],
-        )
+    def _changed(self, asset: str) -> set[Month]:
+        """A month that was stored long ago is news too if readers had another, as after a run with other settings."""
+        changed = {month for node, month in self._build.changed if node.table == asset}
+        for node in self._catalog.nodes(asset):
+            had, fresh = self._published.get(asset, {}).get(node.model or NO_MODEL, {}), self._catalog.fresh(node)
+            changed |= {month for month in had.keys() & fresh.keys() if had[month] != fresh[month].file}
+        return changed
 
-    def _send(self, context: dg.AssetExecutionContext, asset: str, events: Iterable[Event]) -> None:
-        for event in events:
+    def _is_refused(self, asset: str, month: Month) -> bool:
+        return any((node, month) in self._build.refused for node in self._catalog.nodes(asset))
+
+    def _own_untold(self, asset: str) -> list[Month]:
+        return [month for month in self._own if asset in self._steps and (asset, month) not in self._told]
+
+    def _unheard(self, asset: str, built: Iterable[Month], changed: Collection[Month] = ()) -> list[Month]:
+        if self._is_thrown_away:
+            return []
+        others = [month for month in built if (asset, month) not in self._told and not self._is_own(asset, month)]
+        return [month for month in others if month in changed or f"{month}-01" not in self._green(asset)]
+
+    def _materialise(
+        self, context: dg.AssetExecutionContext, asset: str, wanted: list[Month], metadata: Callable[[Month], Metadata]
+    ) -> None:
+        for month in wanted:
+            self._told.add((asset, month))
+            event = dg.AssetMaterialization(asset, metadata=metadata(month), partition=f"{month}-01")
             # A backfill ends only when it counts exactly the partitions it asked for.
-            if self._is_backfill and not self._is_own(asset, str(event.partition)[:7]):
+            if "dagster/backfill" in context.run.tags and not self._is_own(asset, month):
                 self._instance.report_runless_asset_event(event)
             else:
                 context.log_event(event)
+
+    def _show_failed(self, context: dg.AssetExecutionContext, asset: str, wanted: list[Month]) -> None:
+        """A month is red if a run that failed had planned it."""
+        for month in wanted:
+            intent = AssetMaterializationPlannedData(dg.AssetKey(asset), partition=f"{month}-01")
+            event = dg.DagsterEvent.build_asset_materialization_planned_event(context.job_name, asset, intent)
+            self._instance.report_dagster_event(event, context.run.run_id, logging.DEBUG)
 
     def _shown_green(self, asset: str) -> set[str]:
         key, storage = dg.AssetKey(asset), self._instance.event_log_storage

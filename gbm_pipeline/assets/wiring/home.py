@@ -8,22 +8,48 @@ from pathlib import Path
 import dagster as dg
 from filelock import FileLock
 
+from gbm_pipeline.assets.event_log import FastEventLogStorage
 from gbm_pipeline.errors import GbmError
 from gbm_pipeline.store.files import write_atomically
 
 READY, BEGUN = "history/ready", "creation.begun"
-TEMPLATE = """\
-# Written by gbm on every run. For settings of your own, point DAGSTER_HOME at another folder.
+WRITTEN_BY_GBM = "# Written by gbm on every run. For settings of your own, point DAGSTER_HOME at another folder.\n"
+WORKSPACE = "load_from:\n  - python_module: gbm_pipeline.definitions\n"
+# At DEBUG, the terminal would get a line for every month of every asset.
+INSTANCE = """\
 telemetry:
   enabled: false
 nux:
   enabled: false
+python_logs:
+  python_log_level: INFO
+run_storage:
+  module: dagster._core.storage.runs
+  class: SqliteRunStorage
+  config:
+    base_dir: {history}
 event_log_storage:
   module: gbm_pipeline.assets.event_log
   class: FastEventLogStorage
   config:
     base_dir: {history}
+schedule_storage:
+  module: dagster._core.storage.schedules
+  class: SqliteScheduleStorage
+  config:
+    base_dir: {schedules}
+compute_logs:
+  module: dagster._core.storage.local_compute_log_manager
+  class: LocalComputeLogManager
+  config:
+    base_dir: {storage}
 """
+
+
+def instance_settings(data_dir: Path) -> str:
+    """A dagster.yaml. It names every storage, since plain `dagster dev` would keep the rest in a temporary folder."""
+    folders = {name: data_dir / "dagster" / name for name in ("history", "schedules", "storage")}
+    return INSTANCE.format(**{name: json.dumps(str(path), ensure_ascii=False) for name, path in folders.items()})
 
 
 def dagster_home(data_dir: Path) -> Path:
@@ -33,12 +59,19 @@ def dagster_home(data_dir: Path) -> Path:
             raise GbmError(f"DAGSTER_HOME names {named}, which is not a folder; make it, or unset the variable")
         return Path(named)
     home = data_dir.resolve() / "dagster"
-    settings, file = TEMPLATE.format(history=json.dumps(str(home / "history"))).encode(), home / "dagster.yaml"
+    settings, file = (WRITTEN_BY_GBM + instance_settings(home.parent)).encode(), home / "dagster.yaml"
     if not file.exists() or file.read_bytes() != settings:
         write_atomically(file, settings)
     if not (home / READY).exists():
         _create_databases(home)
     return home
+
+
+def is_thrown_away(context: dg.AssetExecutionContext) -> bool:
+    """Without a dagster.yaml, `dagster asset materialize` writes its history slowly, for no UI, and then deletes it."""
+    instance = context.instance
+    is_stock = not isinstance(instance.event_log_storage, FastEventLogStorage)
+    return is_stock and not context.run.remote_job_origin and ".tmp_dagster_home" in instance.root_directory
 
 
 def _create_databases(home: Path) -> None:

@@ -7,19 +7,33 @@ from dagster._core.errors import DagsterError
 from dagster._core.remote_origin import GrpcServerCodeLocationOrigin
 from dagster._core.storage.local_compute_log_manager import LocalComputeLogManager
 
+from gbm_pipeline.assets import report
+from gbm_pipeline.engine.catalog import Catalog
 from gbm_pipeline.store.files import write_atomically
+from gbm_pipeline.store.manifests import Metadata
 
-LOG_KEY = ("gbm", "report")
-REPORT_URL = f"/logs/{'/'.join(LOG_KEY)}/html"
-"""Dagster serves no files but its logs. On its own address, the link works wherever the UI does, tunnels too."""
 NEW_MONTHS_TAG = "gbm/new_months"
 RELOAD_SECONDS = 120
+NO_REPORT = b"<!doctype html><title>No report yet</title><p>There is no report yet: materialise portfolio_report."
 
 
-def share_report(instance: dg.DagsterInstance, report: Path) -> None:
-    if report.exists() and isinstance(logs := instance.compute_log_manager, LocalComputeLogManager):
-        copy = Path(logs.get_captured_local_path(LOG_KEY, "html"))
-        write_atomically(copy, report.read_bytes(), durable=False)
+def report_url(catalog: Catalog) -> str:
+    """On Dagster's own address, the link works wherever the UI does, tunnels too."""
+    return f"/logs/{'/'.join(report.log_key(catalog.store.root))}/html"
+
+
+def report_link(catalog: Catalog) -> Metadata:
+    path = (catalog.store.root / report.FILE).resolve()
+    return {"report": dg.MetadataValue.url(report_url(catalog)), "report_path": dg.MetadataValue.path(path)}
+
+
+def share_report(instance: dg.DagsterInstance, root: Path) -> None:
+    """For a report that is older than the instance, and for an instance that keeps its logs elsewhere."""
+    if isinstance(logs := instance.compute_log_manager, LocalComputeLogManager):
+        page = (root / report.FILE).read_bytes() if (root / report.FILE).exists() else NO_REPORT
+        copy = Path(logs.get_captured_local_path(report.log_key(root), "html"))
+        if not copy.exists() or copy.read_bytes() != page:
+            write_atomically(copy, page, durable=False)
 
 
 def reload_partitions(context: dg.AssetExecutionContext) -> None:

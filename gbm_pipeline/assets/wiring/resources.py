@@ -8,6 +8,7 @@ from typing import Any, Literal, get_args, get_origin
 import dagster as dg
 from pydantic import BaseModel, Field, PrivateAttr, create_model
 
+from gbm_pipeline.assets.wiring.links import reload_partitions
 from gbm_pipeline.assets.wiring.session import Session, range_of
 from gbm_pipeline.config import Settings
 from gbm_pipeline.config.base import Values
@@ -88,6 +89,7 @@ class StoreResource(dg.ConfigurableResource):
                 self.download(context)
             preflight.check_settings(catalog := as_it_is_now(self.loaded(), settings))
             catalog.source.keep_profile()
+            reload_partitions(context)
             self._session = Session(self._stack.enter_context(closing(Build(catalog))), context)
         return self._session
 

@@ -46,7 +46,11 @@ def monthly_schedule(loaded: Catalog, current_settings: Callable[[], Settings]) 
             first = min(months.shift(catalog.months[-1], 1), last) if catalog.manifests(Node("raw_prices")) else last
             return dg.RunRequest(tags=range_tags(first, last) | {CATCH_UP_TAG: "true"})
         planned, last = plan(catalog, assets), catalog.settings.end or catalog.months[-1]
-        if not any(map(planned.due, planned.assets)) and report.is_published(catalog):
+        if (
+            not any(map(planned.due, planned.assets))
+            and not report.had_failures(planned)
+            and report.is_published(catalog)
+        ):
             return dg.SkipReason(f"Everything is up to date, as far as {last}.")
         has_grown = {NEW_MONTHS_TAG: "true"} if catalog.months != loaded.months else {}
         return dg.RunRequest(tags=whole_run_tags(planned, last) | has_grown)

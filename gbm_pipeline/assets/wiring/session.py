@@ -8,6 +8,7 @@ import dagster as dg
 
 from gbm_pipeline.assets import report
 from gbm_pipeline.assets.wiring.history import History
+from gbm_pipeline.assets.wiring.links import report_link, share_report
 from gbm_pipeline.common import months
 from gbm_pipeline.common.months import Month
 from gbm_pipeline.engine.build import Build
@@ -53,9 +54,7 @@ class Session:
         self.selected = {key.path[0] for key in context.job_def.asset_layer.selected_asset_keys}
         # A re-execution leaves out the steps that had succeeded.
         self.remaining = set(context.run.step_keys_to_execute or self.selected)
-        self.history = History(
-            build, context.instance, self.range, set(self.remaining), "dagster/backfill" in context.run.tags
-        )
+        self.history = History(build, context, self.range, set(self.remaining))
         self.snapshot: Snapshot | None = None
         self._catches_up = CATCH_UP_TAG in context.run.tags
 
@@ -67,23 +66,33 @@ class Session:
 
     @contextmanager
     def step(self, context: dg.AssetExecutionContext) -> Iterator[None]:
+        try:
+            with self._sparing_good_months(context, self.plan):
+                yield
+        finally:
+            self.remaining.discard(context.asset_key.path[0])
+
+    @contextmanager
+    def _sparing_good_months(self, context: dg.AssetExecutionContext, planned: Plan) -> Iterator[None]:
         """After a failed check, all that does not depend on the bad months is built, so that only those show red."""
         try:
             yield
         except DataCheckError:
             with suppress(DataCheckError):
-                self.build.run(self.plan)
-            self.history.after_failure(context, self.plan)
+                self.build.run(planned)
+            self.history.after_failure(context, planned)
             raise
-        finally:
-            self.remaining.discard(context.asset_key.path[0])
 
     def publish(self, context: dg.AssetExecutionContext) -> None:
         """For `report`, and for the last step of a run without it."""
-        is_whole = bool(self.selected & {report.NAME, "portfolio_report"})
-        self.snapshot = report.report(self.build, self.range[-1], is_whole)
-        if is_whole:
-            self.history.tell(context, report.plan_to_publish(self.catalog, self.range[-1]))
+        catalog, is_whole = self.catalog, bool(self.selected & {report.NAME, "portfolio_report"})
+        planned = report.plan_to_publish(catalog, self.range[-1]) if is_whole else self.plan
+        with self._sparing_good_months(context, planned):
+            self.snapshot = report.report(self.build, planned, is_whole)
+        self.history.tell(context, planned)
+        share_report(context.instance, catalog.store.root)
+        if is_whole and (scored := self.snapshot.months("oos_predictions")):
+            self.history.tell_covered(context, report.NAME, scored[-1], report_link(catalog))
         if (active := Snapshot.find(self.snapshot.root)) and active.published_at == self.snapshot.published_at:
             context.log.info(
                 f"Readers see {months.describe(self.snapshot.months('oos_predictions')) or 'no scores yet'}."

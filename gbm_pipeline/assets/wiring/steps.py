@@ -9,7 +9,7 @@ import dagster as dg
 from pydantic import Field
 
 from gbm_pipeline.assets import report
-from gbm_pipeline.assets.wiring.links import REPORT_URL, reload_partitions, share_report
+from gbm_pipeline.assets.wiring.links import report_link, report_url
 from gbm_pipeline.assets.wiring.resources import lacks_download
 from gbm_pipeline.assets.wiring.session import CATCH_UP_TAG, Session
 from gbm_pipeline.common import months
@@ -17,10 +17,9 @@ from gbm_pipeline.engine import preflight
 from gbm_pipeline.engine.catalog import Catalog
 from gbm_pipeline.engine.needs import FromSource
 from gbm_pipeline.engine.plan import usual_assets
-from gbm_pipeline.errors import GbmError
+from gbm_pipeline.errors import DataCheckError, GbmError
 
 DOWNLOAD = "live_download"
-OPEN_THE_REPORT = f"[Open the report]({REPORT_URL})."
 
 
 class StepConfig(dg.Config):
@@ -66,9 +65,9 @@ def _download(shared: dict[str, Any]) -> dg.AssetsDefinition:
             # A whole run also asks again for whatever failed before.
             if CATCH_UP_TAG in context.run.tags or lacks_download(store.settings(context), context):
                 store.download(context)
-            session = store.session(context)
-            with session.step(context):
-                session.plan  # noqa: B018 - It refuses months that the download did not bring.
+            # Planning the step refuses months that the download did not bring.
+            with (session := store.session(context)).step(context):
+                session.history.tell_covered(context, DOWNLOAD, session.catalog.months[-1], {})
 
     return live_download
 
@@ -80,10 +79,10 @@ def _table(catalog: Catalog, name: str, shared: dict[str, Any]) -> dg.AssetsDefi
     if catalog.settings.source == "live" and any(isinstance(need, FromSource) for need in table.needs.values()):
         deps[DOWNLOAD] = 0
     remarks = [
+        f"[Download the report]({report_url(catalog)})." * (name == "portfolio_report"),
         "Synthetic data." * catalog.source.profile.synthetic,
         table.description,
         f"Months before {preflight.earliest_score(catalog)} are warm-up, and hold no scores." * table.per_model,
-        OPEN_THE_REPORT * (name == "portfolio_report"),
     ]
     checks = [
         dg.AssetCheckSpec(
@@ -111,19 +110,20 @@ def _table(catalog: Catalog, name: str, shared: dict[str, Any]) -> dg.AssetsDefi
     )
     def materialise(
         context: dg.AssetExecutionContext, config: StepConfig
-    ) -> Iterator[dg.MaterializeResult | dg.Output | dg.ExpectationResult]:
-        try:
-            with _as_failure(), (session := context.resources.store.session(context)).step(context):
-                planned, history = session.plan.as_far_as(name), session.history
-                session.build.run(planned, {(name, month) for month in session.range if config.force})
-                history.log_work(context, planned, name)
-                history.tell(context, planned)
-                if session.publishes and session.remaining == {name}:
-                    _publish(context, session)
-        except dg.Failure as failure:
-            # What was logged joins the run's result only at a yield.
-            yield dg.ExpectationResult(False, description=failure.description)
-            raise
+    ) -> Iterator[dg.MaterializeResult | dg.Output | dg.AssetObservation]:
+        with _as_failure():
+            session: Session = context.resources.store.session(context)
+            try:
+                with session.step(context):
+                    planned, history = session.plan.as_far_as(name), session.history
+                    session.build.run(planned, {(name, month) for month in session.range if config.force})
+                    history.log_work(context, planned, name)
+                    history.tell(context, planned)
+                    if session.publishes and session.remaining == {name}:
+                        session.publish(context)
+            except DataCheckError:
+                yield from session.history.refusals()
+                raise
         for month in session.range:
             context.add_asset_metadata(history.metadata(name, month), partition_key=f"{month}-01")
         yield dg.MaterializeResult()
@@ -139,24 +139,14 @@ def _report(catalog: Catalog, shared: dict[str, Any]) -> dg.AssetsDefinition:
     usual = usual_assets(catalog, scheduled=True)
     final = [asset for asset in usual if not any(asset in catalog.upstream(other) for other in usual)]
     description = (
-        f"{OPEN_THE_REPORT} Points readers at the results, puts the newest book on record, and writes that report."
+        f"[Download the report]({report_url(catalog)}). "
+        "Points readers at the results, puts the newest book on record, and writes that report."
     )
 
     @dg.asset(name=report.NAME, group_name="report", description=description, deps=final, **shared)
     def publish(context: dg.AssetExecutionContext) -> dg.MaterializeResult:
-        with _as_failure():
-            session: Session = context.resources.store.session(context)
-            with session.step(context):
-                _publish(context, session)
-        path = (session.catalog.store.root / report.FILE).resolve()
-        return dg.MaterializeResult(
-            metadata={"report": dg.MetadataValue.url(REPORT_URL), "report_path": dg.MetadataValue.path(path)}
-        )
+        with _as_failure(), (session := context.resources.store.session(context)).step(context):
+            session.publish(context)
+        return dg.MaterializeResult(metadata=report_link(session.catalog))
 
     return publish
-
-
-def _publish(context: dg.AssetExecutionContext, session: Session) -> None:
-    session.publish(context)
-    share_report(context.instance, session.catalog.store.root / report.FILE)
-    reload_partitions(context)

@@ -13,6 +13,7 @@ import tomlkit
 from dotenv import load_dotenv
 
 from gbm_pipeline.assets.wiring.home import dagster_home
+from gbm_pipeline.assets.wiring.links import share_report
 from gbm_pipeline.config import Settings
 from gbm_pipeline.config.base import Values
 from gbm_pipeline.config.loading import HANDED_ON, as_values, config_file
@@ -36,8 +37,10 @@ def require_free(port: int) -> None:
 def serve(settings: Settings, config: Path | None, given: Values, port: int) -> NoReturn:
     """Become `dagster dev`, which stops the web server, the daemon and the code server on Ctrl-C or SIGTERM."""
     home = dagster_home(settings.data_dir)
-    if "DAGSTER_HOME" not in os.environ:
-        close_killed_runs(Store(settings.data_dir), home)
+    with dg.DagsterInstance.from_config(str(home)) as instance:
+        share_report(instance, settings.data_dir)
+        if "DAGSTER_HOME" not in os.environ:
+            close_killed_runs(Store(settings.data_dir), instance)
     load_dotenv(".env")
     environment = {
         **os.environ,
@@ -72,9 +75,8 @@ def _without_nulls(value: Any) -> Any:
     return [_without_nulls(item) for item in value] if isinstance(value, list) else value
 
 
-def close_killed_runs(store: Store, home: Path) -> None:
+def close_killed_runs(store: Store, instance: dg.DagsterInstance) -> None:
     """Dagster shows a killed run as running for ever, and ten of them would fill its queue."""
-    with dg.DagsterInstance.from_config(str(home)) as instance:
-        unended = instance.get_runs(dg.RunsFilter(statuses=UNENDED))
-        for run in [] if store.has_writer() else unended:
-            instance.report_run_failed(run, "The run's process ended without a word. Its finished months are kept.")
+    unended = instance.get_runs(dg.RunsFilter(statuses=UNENDED))
+    for run in [] if store.has_writer() else unended:
+        instance.report_run_failed(run, "The run's process ended without a word. Its finished months are kept.")
