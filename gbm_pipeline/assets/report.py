@@ -69,7 +69,8 @@ def refresh_report(snapshot: Snapshot) -> None:
             page = render_report(Results(snapshot)).encode()
             for home in (snapshot.root / "dagster", os.environ.get("DAGSTER_HOME")):
                 if home and Path(home).is_dir():
-                    write_atomically(Path(home, "storage", *log_key(snapshot.root)).with_suffix(".html"), page)
+                    copy = Path(home, "storage", *log_key(snapshot.root)).with_suffix(".html")
+                    write_atomically(copy, page, durable=False)
             write_atomically(snapshot.root / FILE, page)
 
 
