@@ -14,6 +14,8 @@ HONEST_IC = 0.075
 """The best single factor on the real markets that were measured."""
 IMPLAUSIBLE_IC, IMPLAUSIBLE_OWN_IC = 0.15, 0.085
 """A user's own feature is held to the lower one, since nothing else checks its dates."""
+STEADY = 2.0
+"""A true factor has good and bad months. A leak's IC has under this many times the variance of chance."""
 IMPLAUSIBLE_RUNS = {12: 0.35, 6: 0.45, 3: 0.7, 2: 0.8}
 """Months running, and about one and a half times the highest mean IC that an honest factor had over them."""
 IMPLAUSIBLE_GAP = 0.1
@@ -57,10 +59,11 @@ def alarms(ics: pd.DataFrame) -> Iterator[tuple[str, str]]:
     built_in = {factor.name for factor in factors_in(set_names())}
     for name, rows in ics.groupby("feature", sort=False).indices.items():
         rated, split = rows[~np.isnan(ic[rows])], rows[~np.isnan(gap[rows])]
-        implausible = IMPLAUSIBLE_IC if name in built_in else IMPLAUSIBLE_OWN_IC
-        if _is_sure(ic[rated], 1 / (known[rated] - 1), implausible, HONEST_IC):
+        by_chance, implausible = 1 / (known[rated] - 1), IMPLAUSIBLE_IC if name in built_in else IMPLAUSIBLE_OWN_IC
+        is_steady = len(rated) and ic[rated].var() < STEADY * by_chance.mean()
+        if _is_sure(ic[rated], by_chance, implausible, implausible / 2 if is_steady else HONEST_IC):
             yield name, f"{name} has a mean rank IC of {ic[rated].mean():+.3f}."
-        elif run := _implausible_run(ic[rated], 1 / (known[rated] - 1)):
+        elif run := _implausible_run(ic[rated], by_chance):
             yield name, f"{name} has a rank IC of {run[1]:.2f} in size over {run[0]} months running."
         if _is_sure(gap[split], (1 / known[split] + 1 / missing[split]) / 12, IMPLAUSIBLE_GAP, IMPLAUSIBLE_GAP / 2):
             yield name, f"Names that lack {name} go on to rank {gap[split].mean():+.0%} in return against the others."

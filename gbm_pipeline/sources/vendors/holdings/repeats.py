@@ -43,7 +43,7 @@ def newest_statement(frame: pd.DataFrame, words: pd.DataFrame, path: Path) -> tu
 
 def _may_date_statements(column: pd.Series) -> bool:
     cells, heading = column[column != ""], str(column.name)
-    is_dated = cells.str.contains(r"\d") if re.search(ANY_DATE, heading) else cells.str.fullmatch(DATE_CELL)
+    is_dated = cells.str.contains(r"\d{4}|\d[-/]\d") if re.search(ANY_DATE, heading) else cells.str.fullmatch(DATE_CELL)
     return cells.nunique() > 1 and is_dated.all() and not re.search(LOT_DATE, heading)
 
 
@@ -104,7 +104,9 @@ def _stands_apart(cells: pd.DataFrame, row: int) -> bool:
     """The row alone has a blank, or alone lacks a lot's number, or the others share a word that it does not."""
     own, others = cells.loc[row], cells.drop(row)
     for name in cells:
-        is_alike = len(others) > 1 and others[name].nunique() == 1 and not re.search(f"{ACCOUNT}|term", name)
+        if own[name] and re.search(f"{ACCOUNT}|term", name):
+            continue
+        is_alike = len(others) > 1 and others[name].nunique() == 1
         has_other_kind = _kind(own[name]) not in set(others[name].map(_kind))
         if has_other_kind or (is_alike and _kind(own[name]) == "word" and own[name] != others[name].iloc[0]):
             return True

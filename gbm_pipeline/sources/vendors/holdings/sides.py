@@ -11,7 +11,10 @@ SIDE = r"(position|trade)?(side|direction)|position|long(or)?short|shortlong|ls|
 FLAG = r"(is|sold)?short(ed|flag|sale|position|indicator)?"
 KIND = r"(position|account)?(type|status)|strategy"
 """These hold a side in some files."""
-NO_SIDE = r"term|period|gain|tax|duration|rating|view|analyst|recommend|signal|cap$|size|name|description|^security$"
+NO_SIDE = (
+    r"term|period|gain|tax|duration|rating|view|analyst|recommend|signal|cap$|size"
+    r"|description|^(company|security|stock|fund|instrument)?(name)?$"
+)
 
 SPELLED = r"((equity|stock|sell|sold) )?{}( (sale|sell|stock|equity|position))?"
 LONG = rf"{SPELLED.format('long')}|l|buy|b|bot|bought"
