@@ -59,7 +59,9 @@ def had_failures(planned: Plan) -> bool:
 
 
 def _is_current(root: Path) -> bool:
-    return (root / FILE).exists() and (root / FILE).stat().st_mtime_ns >= (root / POINTER).stat().st_mtime_ns
+    """A report dated in the future would otherwise never be written again."""
+    report = root / FILE
+    return report.exists() and (root / POINTER).stat().st_mtime_ns <= report.stat().st_mtime_ns <= time.time_ns()
 
 
 def refresh_report(snapshot: Snapshot) -> None:

@@ -70,18 +70,18 @@ def _newly_listed(results: Results, model: str | None, month: Month) -> list[str
 
 def outdated(results: Results) -> str | None:
     """Why a run would give a newer book. Reads no prices."""
-    settings, newest, reach = results.settings, results.scored_months[-1], results.snapshot.source.last
+    settings, newest, last_month = results.settings, results.scored_months[-1], results.snapshot.source.last
     if settings.source == "live":
-        reach = months.newest_finished()
+        last_month = months.newest_finished()
     elif settings.source != "demo":
         with suppress(GbmError, OSError):  # The folder may be gone.
             if (kept := open_source(settings).kept_profile()) is None:
                 return "The source or its reader has changed since this book was made; `gbm run` brings it up to date."
-            reach = kept.last
-    if (reach := min(reach, months.newest_finished())) <= newest:
+            last_month = kept.last
+    if (last_month := min(last_month, months.newest_finished())) <= newest:
         return None
     command = "gbm run --set end=none" if settings.end else "gbm run"
-    return f"The newest book is {newest}'s, but the source reaches {reach}; `{command}` makes that month's."
+    return f"The newest book is {newest}'s, but the source reaches {last_month}; `{command}` makes that month's."
 
 
 def conflicts(results: Results, model: str | None, month: Month, broken: str | None = None) -> list[str]:

@@ -3,7 +3,6 @@
 from contextlib import suppress
 from pathlib import Path
 
-import exchange_calendars
 import numpy as np
 
 from gbm_pipeline.common.sessions import SESSIONS_A_YEAR, sessions
@@ -51,6 +50,8 @@ def _between(days: np.ndarray, priced: np.ndarray) -> np.ndarray:
 
 def _likeliest_exchange(priced: np.ndarray, chosen: str) -> str:
     misses = {}
+    import exchange_calendars  # Slow to import, and quick commands never come here.
+
     for name in dict.fromkeys([chosen, *MAIN_EXCHANGES, *exchange_calendars.get_calendar_names(include_aliases=False)]):
         with suppress(ValueError):  # Its calendar does not reach these years.
             days = exchange_calendars.get_calendar(name, start=priced[0], end=priced[-1]).sessions
