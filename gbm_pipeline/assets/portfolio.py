@@ -47,7 +47,7 @@ def baseline_report(
 
 @monthly_asset(
     group="portfolio",
-    columns=MODEL | floats(**IC_COLUMNS, **BOOK_COLUMNS, **PLAIN_COLUMNS, **SIGNAL_COLUMNS, **RISK_COLUMNS),
+    columns=MODEL | floats(**IC_COLUMNS, **BOOK_COLUMNS, **RISK_COLUMNS, **PLAIN_COLUMNS, **SIGNAL_COLUMNS),
     per_model=True,
     from_start=True,
     judges=True,

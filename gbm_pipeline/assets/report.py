@@ -1,6 +1,7 @@
 """The last asset of a run: readers are pointed at what it built, and the report is written."""
 
 import os
+import time
 from pathlib import Path
 
 from gbm_pipeline.common.months import Month

@@ -68,10 +68,11 @@ def risk_model(
                 names["equity"].to_numpy(),
             )
         )
-        exposures = dict(zip(model.factors, model.exposures.T, strict=True))
+        values = dict(zip(model.factors, model.exposures.T, strict=True))
+        values |= {name: getattr(model, name) for name in ("specific_vol", "predicted_beta", "dollar_volume")}
+        # Single precision is ample, and makes the files smaller.
         rows = {"ticker": tickers, "sector": sector.array} | {
-            # Single precision is ample, and halves the files.
-            name: np.float32(exposures.get(name, getattr(model, name, np.zeros(len(tickers))))).astype(float)
+            name: values.get(name, np.zeros(len(tickers))).astype(np.float32)
             for name, column in RISK_MODEL.items()
             if column.kind == "float"
         }
