@@ -72,7 +72,7 @@ def time_dashboard(results):
 
         trading = {
             "cost": (lambda: set_number(page, "Flat cost", next(numbers)), CHANGES),
-            "quantiles": (lambda: set_number(page, "Quantiles", next(numbers)), CHANGES),
+            "limit": (lambda: set_number(page, "Largest gross", 1 + 1 / next(numbers)), CHANGES),
         }
         everywhere = {
             "first month": (later_start, min(CHANGES, (len(results.scored_months) - 2) // len(TABS))),

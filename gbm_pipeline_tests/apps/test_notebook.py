@@ -55,8 +55,9 @@ def test_dates_narrow_every_statistic(study):
 
 
 def test_cost_sensitivity_agrees_with_the_ledger(study):
-    expected = study.scenario(costs={"spread_bps": 60}).summary().net
-    row = cost_sensitivity(study.monthly(), [60]).iloc[0]
+    fixed = {"method": "quantiles"}  # An optimised book would trade less at a higher cost.
+    expected = study.scenario(portfolio=fixed, costs={"spread_bps": 60}).summary().net
+    row = cost_sensitivity(study.scenario(portfolio=fixed).monthly(), [60]).iloc[0]
     assert (row["net_return"], row["sharpe"]) == pytest.approx((expected.mean_return.value, expected.sharpe.value))
 
 

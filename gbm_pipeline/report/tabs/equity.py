@@ -110,7 +110,7 @@ def _sensitivity(report: pd.DataFrame, assumed: float) -> Chart:
     ]
     x = plots.axis("Flat cost per dollar traded (bp)", zeroline=False)
     figure = plots.figure(traces, x, plots.axis("Net Sharpe ratio", ".2f", rangemode="tozero"))
-    reading = "Read off the Sharpe ratio at the cost you really pay; impact and borrow are charged on top."
+    reading = "Read off the Sharpe ratio of the same trades at the cost you really pay; impact and borrow are on top."
     return Chart("cost_sensitivity", "If trading costs more", reading, figure)
 
 
