@@ -112,10 +112,9 @@ def test_shap_values_that_miss_the_score_block_publication(tiny_source, data_dir
     settings, honest = quick_settings(tiny_source, data_dir), models._from_fits
     next((data_dir / "manifests/shap_values").glob(f"*/{BAD}.json")).unlink()
 
-    def slightly_off(*arguments, explain):
-        return (
-            output._replace(values=output.values + 1e-4 * explain) for output in honest(*arguments, explain=explain)
-        )
+    def slightly_off(*arguments):
+        """The scores are stored, so only the SHAP values pass through here."""
+        return (output._replace(values=output.values + 1e-4) for output in honest(*arguments))
 
     monkeypatch.setattr(models, "_from_fits", slightly_off)
     assert_blocked(settings, "shap_additivity", "shap_values", BAD, undisturbed, instance, first=BAD)
