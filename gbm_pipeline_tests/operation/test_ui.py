@@ -5,6 +5,7 @@ import shutil
 import socket
 import sys
 import time
+from contextlib import suppress
 
 import dagster as dg
 import pytest
@@ -15,6 +16,7 @@ from dagster._core.scheduler.instigation import (
     InstigatorType,
     ScheduleInstigatorData,
 )
+from playwright.sync_api import TimeoutError as BrowserTimeout
 from playwright.sync_api import expect, sync_playwright
 
 from gbm_pipeline.assets.wiring.schedule import CRON
@@ -167,10 +169,18 @@ class TestOneProjectInTheBrowser:
         def type_in(text):
             self.page.locator(".CodeMirror").first.evaluate("(box, text) => box.CodeMirror.setValue(text)", text)
 
+        def choose_the_month():
+            """The box loses what is typed before its list has loaded."""
+            with suppress(BrowserTimeout):
+                self.page.locator(".CodeMirror").first.click(timeout=5000)
+                self.page.get_by_placeholder("Partition").click(timeout=5000)
+                self.page.get_by_placeholder("Partition").fill("2021-10", timeout=5000)
+                self.page.get_by_text("2021-10-01", exact=True).click(timeout=5000)
+                return True
+
         self.page.goto("/assets/portfolio_report")
         self.open_menu_of("Materialize", "Open launchpad")
-        self.page.get_by_placeholder("Partition").press_sequentially("2021-10")
-        self.page.get_by_text("2021-10-01", exact=True).click()
+        wait_until(choose_the_month)
         expect(self.page.get_by_text("dagster/partition").first).to_be_visible(timeout=PATIENCE)
         type_in(LAUNCHPAD % "spread")
         expect(self.page.get_by_text('unexpected config entry "spread"').first).to_be_visible(timeout=PATIENCE)
