@@ -60,12 +60,11 @@ def test_a_fetch_is_remembered_and_only_a_new_month_is_due(services, names):
 
 
 @pytest.mark.slow
-def test_definitions_load_before_any_fetch_and_a_run_says_what_to_do(user, services):
+def test_definitions_load_without_a_request_and_the_first_run_downloads(user, services):
     definitions = load(user.settings)
-    assert definitions.resolve_schedule_def("monthly")
-    result = materialise(definitions, "2021-01", "2021-02", "raw_prices")
-    assert not result.success and "gbm fetch" in "".join(str(event.event_specific_data) for event in result.all_events)
-    assert not services.requests
+    assert definitions.resolve_schedule_def("monthly") and not services.requests
+    assert materialise(definitions, "2021-01", "2021-02", "raw_prices").success
+    assert open_source(user.settings).last_month == "2021-06"
 
 
 def test_a_damaged_record_of_the_fetch_deletes_nothing(user):
