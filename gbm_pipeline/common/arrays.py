@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cache
+from statistics import NormalDist
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -98,3 +100,16 @@ def monthly_matrices(
         matrices[name] = np.full((len(months.span(first, last)), len(tickers)), np.nan)
         matrices[name][row[keep], column[keep]] = frame[name].to_numpy(float, na_value=np.nan)[keep]
     return matrices
+
+
+def normal_scores(values: np.ndarray) -> np.ndarray:
+    """The normal quantile of each value's rank; 0 where it is missing."""
+    ranks = rank(values)
+    quantiles = _normal_quantiles(np.count_nonzero(~np.isnan(ranks)))
+    return quantiles[np.nan_to_num(2 * ranks - 1).astype(int)]
+
+
+@cache
+def _normal_quantiles(count: int) -> np.ndarray:
+    """At each half rank, since ties share one. SciPy's import would slow every quick command."""
+    return np.array([0, *map(NormalDist().inv_cdf, np.arange(1, 2 * count) / (2 * count))])

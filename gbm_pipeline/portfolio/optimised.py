@@ -4,13 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gbm_pipeline.common.arrays import normal_scores
 from gbm_pipeline.config.portfolio import Costs, Portfolio
 from gbm_pipeline.portfolio.conflicts import BETA, DOLLARS, INVESTED
 from gbm_pipeline.portfolio.gates import exposure
 from gbm_pipeline.portfolio.ledger import BASIS_POINT, impact_scale
 from gbm_pipeline.portfolio.lots import forgiving, solve_in_lots
 from gbm_pipeline.portfolio.market import Market
-from gbm_pipeline.portfolio.record import Forecast, normal_scores
+from gbm_pipeline.portfolio.record import Forecast
 from gbm_pipeline.portfolio.solver import BROKEN_BY, Limit, Problem
 from gbm_pipeline.portfolio.statistics import MONTHS_A_YEAR
 

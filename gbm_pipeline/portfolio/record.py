@@ -5,9 +5,8 @@ from dataclasses import dataclass, fields
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import ndtri
 
-from gbm_pipeline.common.arrays import centred_rank
+from gbm_pipeline.common.arrays import normal_scores
 from gbm_pipeline.portfolio.market import Market
 
 PRIOR_IC, PRIOR_IC_MONTHS, LOWEST_IC = 0.02, 12, 0.01
@@ -30,11 +29,6 @@ class Forecast:
     @classmethod
     def among(cls, found: Mapping[str, Any]) -> Self:
         return cls(*(found[field.name] for field in fields(cls)))
-
-
-def normal_scores(scores: np.ndarray) -> np.ndarray:
-    """The normal score of each rank; 0 for a name without a score."""
-    return np.nan_to_num(ndtri(centred_rank(scores) + 0.5))
 
 
 def realised_ic(scores: np.ndarray, market: Market, row: int) -> float:

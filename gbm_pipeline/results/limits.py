@@ -122,6 +122,6 @@ def _jump_lines(jumps: list[Jump]) -> list[str]:
     ]
     more = f" and {len(jumps) - len(shown):,} more, on the report's Audit tab" * (len(jumps) > len(shown))
     return [
-        f"Split-sized jumps that no split or trading explains count as returns: {', '.join(shown)}{more}. "
+        f"Split-sized jumps that no listed split explains count as returns: {', '.join(shown)}{more}. "
         "If one is a split, add it to splits.csv."
     ]

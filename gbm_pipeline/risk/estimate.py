@@ -8,9 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtri
 
-from gbm_pipeline.common.arrays import centred_rank, ratio
+from gbm_pipeline.common.arrays import normal_scores, ratio
 from gbm_pipeline.common.sessions import SESSIONS_A_YEAR
 from gbm_pipeline.factors.daily import zero_filled
 from gbm_pipeline.risk.model import MARKET, SECTOR_PREFIX, STATISTICAL, STYLES, RiskModel
@@ -128,13 +127,13 @@ def _styles(
         "value": ratio(names.equity, names.market_cap),
     }
     usable = [name for name in STYLES if 2 * np.isfinite(raw[name][core]).sum() > core.sum()]
-    return {name: _normal_scores(raw[name], core) for name in usable[: core.sum() // NAMES_A_FACTOR]}
+    return {name: _standardised(raw[name], core) for name in usable[: core.sum() // NAMES_A_FACTOR]}
 
 
-def _normal_scores(values: np.ndarray, core: np.ndarray) -> np.ndarray:
+def _standardised(values: np.ndarray, core: np.ndarray) -> np.ndarray:
     """The normal score of each value's rank among the eligible names'; 0 where it is missing."""
     known = np.sort(values[core & np.isfinite(values)])
-    return np.nan_to_num(np.interp(values, known, ndtri(centred_rank(known) + 0.5)))
+    return np.nan_to_num(np.interp(values, known, normal_scores(known)))
 
 
 def _components(scaled: np.ndarray, count: int) -> np.ndarray:
