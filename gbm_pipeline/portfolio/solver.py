@@ -210,7 +210,7 @@ def solve(problem: Problem, start: np.ndarray | None = None) -> Solution:
     """The best weights within the bounds. Limits that cannot all hold give way; `Problem.broken` names them."""
     dual = _Dual(problem)
     point = dual.at(np.clip(np.zeros(len(dual.low)) if start is None else start, dual.least, dual.most))
-    damping = 1e-3 if start is None else 1e-5
+    damping = 1e-3 if start is None else 1e-8
     # The curvature of kinks that recent steps ran into. Without it, steps zigzag along them when limits conflict.
     kinks = np.zeros((len(dual.low), len(dual.low)))
     for _ in range(MOST_STEPS):
