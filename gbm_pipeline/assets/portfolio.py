@@ -28,7 +28,7 @@ RiskFree = Annotated[str, Setting("evaluation.risk_free")]
 )
 def baseline_report(
     wanted: Wanted,
-    books: Annotated[Months, SinceInception("baseline_holdings", lag=1)],
+    books: Annotated[Months, SinceInception("baseline_holdings")],
     scores: BaselineScores,
     market: MarketSoFar,
     portfolio: Portfolio,

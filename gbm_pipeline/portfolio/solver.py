@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg.lapack import dposv
 
 from gbm_pipeline.errors import GbmError
 
@@ -180,7 +179,7 @@ def _step(hessian: np.ndarray, slope: np.ndarray, is_open: np.ndarray, down: np.
     step = np.zeros(len(slope))
     while len(moving := is_open.nonzero()[0]):
         step[moving] = 0
-        step[moving] = dposv(hessian.take(moving, 0).take(moving, 1), (slope - hessian @ step)[moving])[1]
+        step[moving] = np.linalg.solve(hessian.take(moving, 0).take(moving, 1), (slope - hessian @ step)[moving])
         kept = np.minimum(np.maximum(step, down), up)
         if not (is_past := kept != step).any():
             break

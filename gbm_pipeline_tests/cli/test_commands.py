@@ -10,7 +10,7 @@ from gbm_pipeline.engine.settings import load_settings
 from gbm_pipeline.errors import GbmError
 from gbm_pipeline.results import Results
 from gbm_pipeline.store.record import count_trials, recorded_months
-from gbm_pipeline_tests.support import csv_of, gbm, invoke
+from gbm_pipeline_tests.support import csv_of, gbm, invoke, published
 
 
 def files_in(folder):
@@ -88,8 +88,9 @@ def test_query_sees_one_table_per_asset(small, store):
         invoke("query", "SELECT * FROM scores", "--data-dir", store)
 
 
-def test_picks_trade_from_current_holdings_to_the_target(small, tmp_path):
-    book = small.table("holdings", "ensemble", "2021-12").set_index("ticker")["weight"]
+def test_picks_trade_from_current_holdings_to_a_quantile_book(small_source, tmp_path):
+    small = published(small_source, tmp_path / "data", portfolio={"method": "quantiles"})
+    book = small.table("holdings", "ridge", "2021-12").set_index("ticker")["weight"]
     closes = small.table("factor_panel", first="2021-12").set_index("ticker")["close"]
     kept, dropped = book.index[0], closes.index.difference(book.index)[0]
     (tmp_path / "held.csv").write_text(f"Ticker,Shares\n{kept.lower()},10\n{kept},5\n{dropped},-40\n")
@@ -98,7 +99,7 @@ def test_picks_trade_from_current_holdings_to_the_target(small, tmp_path):
     wanted = (book * 250_000 / closes).dropna().round()
     expected = wanted.sub(pd.Series({kept: 15, dropped: -40}), fill_value=0)
     assert trades["trade_shares"].to_dict() == expected.to_dict()
-    shap = small.table("shap_values", "ensemble", "2021-12").set_index("ticker").iloc[:, 3:]
+    shap = small.table("shap_values", "ridge", "2021-12").set_index("ticker").iloc[:, 3:]
     assert trades.loc[kept, "reasons"].startswith((shap.loc[kept] * book[kept]).idxmax())
 
 
@@ -156,9 +157,8 @@ def test_a_shut_gate_is_a_book_on_record(store, tmp_path):
     shutil.rmtree(store / "published")
     flags = ["--data-dir", store, "--holdings", tmp_path / "held.csv"]
     gate = "portfolio.gates=[{{series='VIXCLS',above=0,exposure={}}}]"
-    assert csv_of("picks", *flags, "--model", "ridge", "--set", gate.format(0.5))[
-        "weight"
-    ].abs().sum() == pytest.approx(1)
+    halved = csv_of("picks", *flags, "--model", "ridge", "--set", gate.format(0.5), "--set", "portfolio.quantiles=10")
+    assert halved["weight"].abs().sum() == pytest.approx(1)
     assert Results.open(store).trials == 5
 
     shown = invoke("run", "--data-dir", store, "--model", "ridge", "--set", gate.format(0)).stdout

@@ -52,7 +52,7 @@ def test_with_splits_unknown_the_newest_book_still_holds_the_price_floor(source_
     quotes = pd.Series({ticker: price for ticker, (_, price) in results.snapshot.source.quotes.items()})
     assert quotes[results.table("holdings", first="2021-12")["ticker"]].min() < 40
     trades = csv_of("picks", "--data-dir", tmp_path / "data")
-    assert trades["price"].min() >= 40 and trades.groupby("side")["weight"].sum().tolist() == pytest.approx([1, -1])
+    assert trades["price"].min() >= 40 and trades["weight"].sum() == pytest.approx(0, abs=1e-6)
     assert list(gbm_pipeline.open(tmp_path / "data").picks()["ticker"]) == list(trades["ticker"])
     assert any("not in the backtest" in line for line in results.limits())
 

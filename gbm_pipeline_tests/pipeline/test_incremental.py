@@ -47,12 +47,15 @@ def test_a_second_run_refits_nothing(small):
 def test_a_changed_setting_redoes_just_what_depends_on_it(small_source, tmp_path):
     first, _ = build_quickly(settings_for(small_source, tmp_path, **QUICK))
     reports = {"portfolio_report", "baseline_report"}
-    scores = {"fits", "oos_predictions", "shap_values", "holdings", "floored_holdings", *reports}
+    books = {"holdings", "floored_holdings", "baseline_holdings", *reports}
+    scores = {"fits", "oos_predictions", "shap_values", *books}
+    panels = {"factor_panel", "normalised_panel", "feature_ic", "risk_model", "factor_covariance"}
     for change, expected in [
-        ({"costs": {"spread_bps": 30}}, reports),
-        ({"portfolio": {"top_n": 4}}, {"holdings", "floored_holdings", *reports}),
-        ({"model": {"vintages": 3, "trees": 5}}, scores - {"baseline_report"}),
-        ({"universe": {"min_price": 20}}, {"factor_panel", "normalised_panel", "feature_ic", *scores}),
+        ({"costs": {"spread_bps": 30}}, books),
+        ({"portfolio": {"top_n": 4}}, books),
+        ({"portfolio": {"top_n": 4}, "costs": {"spread_bps": 30}}, reports),
+        ({"model": {"vintages": 3, "trees": 5}}, scores - {"baseline_report", "baseline_holdings"}),
+        ({"universe": {"min_price": 20}}, panels | scores),
         ({"compute": {"workers": 1}}, set()),
     ]:
         assert redone(build_quickly(settings_for(small_source, tmp_path, **QUICK | change))[1]) == expected

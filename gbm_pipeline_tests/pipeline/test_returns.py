@@ -67,7 +67,8 @@ def test_every_unadjusted_split_is_named(source_copy, small, tmp_path):
 def test_a_gate_ignores_a_daily_series_that_has_stopped_and_says_so(source_copy, tmp_path):
     vix = pd.read_csv(path := source_copy / "macro" / "VIXCLS.csv")
     vix[vix["observation_date"] < "2021-10-10"].to_csv(path, index=False)
-    results = published(source_copy, tmp_path / "data", portfolio={"gates": [{"series": "VIXCLS", "above": 0}]})
+    book = {"method": "quantiles", "gates": [{"series": "VIXCLS", "above": 0}]}
+    results = published(source_copy, tmp_path / "data", portfolio=book)
     gross = results.table("holdings", first="2021-09").groupby("month")["weight"].agg(lambda w: w.abs().sum())
     assert gross.tolist() == pytest.approx([1, 2, 2, 2])
     assert "VIXCLS had no current value" in invoke("picks", "--data-dir", tmp_path / "data").stderr

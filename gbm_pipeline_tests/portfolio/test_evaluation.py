@@ -8,6 +8,7 @@ from arch.bootstrap import CircularBlockBootstrap
 from scipy import stats
 
 from gbm_pipeline.config import Settings
+from gbm_pipeline.config.portfolio import Portfolio
 from gbm_pipeline.portfolio import statistics, summary
 from gbm_pipeline.portfolio.backtest import backtest
 from gbm_pipeline.portfolio.verdict import judge
@@ -97,13 +98,12 @@ def test_deflated_sharpe_follows_the_papers_formula():
 
 def test_break_even_cost_and_capacity_leave_nothing(small):
     foresight = np.roll(small.market.fields["total_return"], -1, axis=0) + 0 * small.score_matrix()
-    found = summary.summarise(
-        backtest(foresight, small.market, small.settings.portfolio, small.settings.costs, ""), small.settings
-    )
+    fixed = Portfolio(method="quantiles")  # Both figures take the trades as given.
+    found = summary.summarise(backtest(foresight, small.market, fixed, small.settings.costs, ""), small.settings)
     assert found.capacity > 0
     for costs in ({"spread_bps": found.break_even_bps, "impact": 0, "borrow_bps": 0}, {"capital": found.capacity}):
         settings = small.settings.model_copy(update={"costs": small.settings.costs.model_copy(update=costs)})
-        rows = backtest(foresight, small.market, settings.portfolio, settings.costs, "")
+        rows = backtest(foresight, small.market, fixed, settings.costs, "")
         assert summary.summarise(rows, small.settings).active.value == pytest.approx(0)
 
 

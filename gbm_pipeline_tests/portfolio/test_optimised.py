@@ -143,7 +143,7 @@ BOOK_TABLES = [
 def test_later_prices_change_no_earlier_risk_or_book(source_copy, tmp_path):
     before = published(source_copy, tmp_path / "before")
     edit_prices(source_copy, lambda prices: prices[prices["date"] < "2021-07-01"])
-    assert_same_tables(before, published(source_copy, tmp_path / "after"), "2021-05", BOOK_TABLES)
+    assert_same_tables(before, published(source_copy, tmp_path / "after"), "2021-06", BOOK_TABLES)
 
 
 def test_the_audit_fails_a_book_that_looks_ahead(small_source, tmp_path, monkeypatch):
