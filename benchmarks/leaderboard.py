@@ -1,4 +1,7 @@
-"""The leaderboard of docs/research.md: python -m benchmarks.leaderboard SOURCE START DATA_DIR [EXPERIMENT]..."""
+"""The leaderboard of docs/research.md: python -m benchmarks.leaderboard SETTINGS DATA_DIR [EXPERIMENT]...
+
+SETTINGS is a gbm.toml that names the source, such as that of `india`.
+"""
 
 import sys
 from dataclasses import replace
@@ -11,14 +14,12 @@ from benchmarks.measure import print_header, print_row
 from gbm_pipeline.assets.graph import asset_graph, open_catalog
 from gbm_pipeline.assets.run import run as run_pipeline
 from gbm_pipeline.cli.process import tune_process
+from gbm_pipeline.config.loading import file_values
 from gbm_pipeline.engine.settings import load_settings
 from gbm_pipeline.portfolio.signal import information
 from gbm_pipeline.portfolio.summary import summarise
 from gbm_pipeline.results import Results
 from gbm_pipeline.results.compare import experiment_settings, fit_seconds
-
-FIRST_UNSEEN = "2020-01"
-"""Defaults were chosen on earlier months."""
 
 
 def tradable_ics(results, model):
@@ -30,40 +31,26 @@ def tradable_ics(results, model):
     return [np.nanmean(information(*given, "")["neutral_ic"]) for given in ((scores, late), (liquid, market))]
 
 
-def main(source, start, data_dir, *names):
+def main(settings_file, data_dir, *names):
     tune_process()
-    base = load_settings(Path(__file__).with_suffix(".toml"), {"source": source, "start": start, "data_dir": data_dir})
-    figures = ["Rank IC", "Neutral IC", "t", "Neutral IC to 2019", "from 2020", "Net Sharpe", "to 2019", "from 2020"]
-    print_header(
-        "Experiment",
-        "Model",
-        *figures,
-        "Turnover",
-        "Plain net Sharpe",
-        "Plain turnover",
-        "From the next close",
-        "Most traded third",
-        "Fit core-s",
-    )
+    given = file_values(Path(settings_file)) | {"data_dir": data_dir}
+    base = load_settings(Path(__file__).with_suffix(".toml"), given)
+    figures = ["Rank IC", "Neutral IC", "From the next close", "Most traded third", "Net Sharpe", "Turnover"]
+    print_header("Experiment", "Model", *figures, "Plain deciles: net Sharpe", "Fit core-s")
     for name, settings in experiment_settings(asset_graph(), base, names).items():
-        results = Results(run_pipeline(settings, ["oos_predictions"], activate=False).snapshot)
+        results = Results(run_pipeline(settings, ["oos_predictions", "factor_covariance"], activate=False).snapshot)
         for model in settings.models:
             report = results.what_if(settings, model)
-            unseen = report["month"] >= FIRST_UNSEEN
-            parts = [report, report[~unseen], report[unseen], report.assign(net_return=report["plain_net_return"])]
-            whole, early, late, plain = (summarise(rows, settings) for rows in parts)
+            parts = report, report.assign(net_return=report["plain_net_return"])
+            whole, plain = (summarise(rows, settings) for rows in parts)
+            ics = whole.signal.rank_ic.value, whole.signal.neutral_ic.value, *tradable_ics(results, model)
             print_row(
                 name,
-                model,
-                f"{whole.signal.rank_ic.value:.4f}",
-                f"{whole.signal.neutral_ic.value:.4f}",
-                f"{whole.signal.neutral_ic.t:.1f}",
-                *(f"{found.signal.neutral_ic.value:.4f}" for found in (early, late)),
-                *(f"{found.net.sharpe.value:.2f}" for found in (whole, early, late)),
-                f"{whole.turnover:.2f}",
+                f"`{model}`",
+                *(f"{ic:.3f}" for ic in ics),
+                f"{whole.net.sharpe.value:.2f}",
+                f"{whole.turnover:.0%}",
                 f"{plain.net.sharpe.value:.2f}",
-                f"{report['plain_turnover'].mean():.2f}",
-                *(f"{ic:.4f}" for ic in tradable_ics(results, model)),
                 f"{fit_seconds(open_catalog(settings), model):.0f}",
             )
 

@@ -24,7 +24,7 @@ def main(source, *flags):
         show("One new month", *run)
         show("Nothing to do", *run, repeats=3)
         show("A change of costs", *run, "--set", "costs.spread_bps=20")
-        show("A change of portfolio", *run, "--set", "portfolio.quantiles=5")
+        show("A change of limits", *run, "--set", "portfolio.max_gross=1.5")
         ticker = Results.open(scratch).table("holdings", first=span[-1])["ticker"][0]
         show("`--help`", GBM, "--help", repeats=3)
         for command in (

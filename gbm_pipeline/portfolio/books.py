@@ -8,7 +8,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from gbm_pipeline.config.portfolio import Costs, Portfolio
-from gbm_pipeline.errors import GbmError
+from gbm_pipeline.errors import GbmError, NotFoundError
 from gbm_pipeline.portfolio.gates import exposure
 from gbm_pipeline.portfolio.ledger import book_month
 from gbm_pipeline.portfolio.market import Market
@@ -37,7 +37,7 @@ def replay(scores: np.ndarray, market: Market, book: Portfolio, costs: Costs, kn
                 book_month(held, weights[row - 1], market, row, costs)
             if before := forecasts.get(row - 1):
                 record.ics.append(realised_ic(scores[row - 1], market, row))
-                if before.predicted_vol:
+                if before.predicted_vol > 0:
                     earned = market.earned(active_weights(weights[row - 1], market, row - 1, book), row)
                     record.surprises.append(earned * np.sqrt(MONTHS_A_YEAR) * before.risk_scale / before.predicted_vol)
             if known and row in known.forecasts:
@@ -58,7 +58,10 @@ def replay(scores: np.ndarray, market: Market, book: Portfolio, costs: Costs, kn
 def completed(
     forecast: Forecast, weights: np.ndarray, broken: list[str], market: Market, row: int, book: Portfolio
 ) -> Forecast:
-    risk, covered = market.risk(row)
+    try:
+        risk, covered = market.risk(row)
+    except NotFoundError:  # A quantile book needs no risk model, and store format 1 has none.
+        return replace(forecast, predicted_vol=np.nan)
     modelled = risk.volatility(active_weights(weights, market, row, book)[covered])
     return replace(forecast, predicted_vol=modelled * forecast.risk_scale, limits_broken=", ".join(broken))
 

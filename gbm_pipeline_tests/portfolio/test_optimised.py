@@ -41,7 +41,7 @@ def books_of(results):
 
 
 def test_every_limit_of_a_long_short_book_holds_and_binds(small_source, tmp_path):
-    limits = {"risk_target": 0.03, "max_weight": 0.02, "max_sector": 0.01, "max_gross": 0.6, "max_turnover": 0.1}
+    limits = {"risk_target": 0.03, "max_weight": 0.015, "max_sector": 0.01, "max_gross": 0.6, "max_turnover": 0.1}
     results = published(small_source, tmp_path, portfolio=limits, costs={"spread_bps": 1, "impact": 0.05})
     reached = []
     for month, names, covariance in books_of(results):
@@ -52,8 +52,8 @@ def test_every_limit_of_a_long_short_book_holds_and_binds(small_source, tmp_path
         assert risk == pytest.approx(noted["predicted_vol"])
         sector = weight.groupby(names["sector"]).sum().abs().max()
         reached.append([risk, weight.abs().max(), sector, weight.abs().sum()])
-    assert (np.max(reached, axis=0) <= np.array([0.03, 0.02, 0.01, 0.6]) + 10 * ROUNDING).all()
-    assert np.max(reached, axis=0)[1:3] == pytest.approx([0.02, 0.01], abs=ROUNDING)
+    assert (np.max(reached, axis=0) <= np.array([0.03, 0.015, 0.01, 0.6]) + 10 * ROUNDING).all()
+    assert np.max(reached, axis=0)[1:3] == pytest.approx([0.015, 0.01], abs=ROUNDING)
     report = results.monthly()
     assert report["predicted_vol"].to_numpy() == pytest.approx(np.array(reached)[:-1, 0])
     # The limit is on weights at the close, and the trades are a day later.
