@@ -54,19 +54,29 @@ def config_file(config: Path | None = None) -> Path | None:
 
 def changed(settings: Settings, changes: Mapping[str, Any]) -> Settings:
     """`settings` with some values replaced; `changes` has the shape of gbm.toml."""
-    return validate(merge(as_values(settings), anchor_paths(dict(changes), Path.cwd())))
+    return validate(overridden(as_values(settings), anchor_paths(dict(changes), Path.cwd())))
 
 
 def merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> Values:
     merged = dict(base)
     for key, value in changes.items():
         both_tables = isinstance(value, Mapping) and isinstance(merged.get(key), Mapping)
-        if key == "portfolio" and both_tables and "method" in (value := with_method(value)):
-            # A change of method drops the other one's settings.
-            foreign = [name for method, own in METHOD_SETTINGS.items() if method != value["method"] for name in own]
-            merged[key] = {name: setting for name, setting in merged[key].items() if name not in foreign}
         merged[key] = merge(merged[key], value) if both_tables else value
     return merged
+
+
+def overridden(base: Mapping[str, Any], changes: Mapping[str, Any], implied: bool = True) -> Values:
+    """`merge`, but a change of the book's method drops the other one's settings. It must be named, unless `implied`."""
+    old, new = base.get("portfolio"), changes.get("portfolio")
+    if (
+        isinstance(old, Mapping)
+        and isinstance(new, Mapping)
+        and "method" in (new := with_method(new) if implied else new)
+    ):
+        foreign = [name for method, own in METHOD_SETTINGS.items() if method != new["method"] for name in own]
+        base = {**base, "portfolio": {name: value for name, value in old.items() if name not in foreign}}
+        changes = {**changes, "portfolio": new}
+    return merge(base, changes)
 
 
 def validate(values: Mapping[str, Any]) -> Settings:

@@ -16,6 +16,7 @@ METHOD_SETTINGS = {
     ),
 }
 """The settings that only one method has."""
+SIDE_SETTINGS = {("side", "long_only"): ("benchmark", "max_active"), ("side", "long_short"): ("max_gross",)}
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".parquet", ".gz")
 
 
@@ -37,7 +38,12 @@ class Gate(Section):
 
 
 def _tickers_or_file(value: object) -> object:
-    return Path(value) if isinstance(value, str | Path) and names_a_file(value) else listed(value)
+    given = [value] if isinstance(value, str | Path) and names_a_file(value) else listed(value)
+    if isinstance(given, list | tuple) and any(isinstance(item, str | Path) and names_a_file(item) for item in given):
+        if len(given) > 1:
+            raise ValueError("give either tickers or one file")
+        return Path(given[0])
+    return given
 
 
 def names_a_file(value: str | Path) -> bool:
@@ -103,7 +109,7 @@ class Portfolio(Section):
         if self.beta_neutral and self.side == "long_only":
             raise ValueError("a long-only book cannot be beta-neutral")
         owners = {("method", method): own for method, own in METHOD_SETTINGS.items()}
-        for (choice, value), own in (owners | {("side", "long_only"): ("benchmark", "max_active")}).items():
+        for (choice, value), own in (owners | SIDE_SETTINGS).items():
             for name in own if getattr(self, choice) != value else ():
                 if getattr(self, name) != type(self).model_fields[name].default:
                     raise ValueError(f'{name} applies only with {choice} = "{value}"')

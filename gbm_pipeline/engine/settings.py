@@ -10,7 +10,7 @@ from pathlib import Path
 from gbm_pipeline.config import Settings
 from gbm_pipeline.config.base import Values
 from gbm_pipeline.config.live import REMEMBERED_KEYS
-from gbm_pipeline.config.loading import config_file, file_values, given_values, merge, validate
+from gbm_pipeline.config.loading import config_file, file_values, given_values, merge, overridden, validate
 from gbm_pipeline.config.stored import by_name, readable_settings, stored_values
 from gbm_pipeline.errors import DamagedError, GbmError
 from gbm_pipeline.store.files import read_record
@@ -40,7 +40,7 @@ def load_settings(
     With neither a file nor a source, the last run's settings stand in for the file.
     """
     written, given = file_values(config), given_values(flags, assignments)
-    values = merge(written or {}, given)
+    values = overridden(written or {}, given, implied=False)
     data_dir = data_dir_in(values)
     last, retired = _last_run(data_dir, states_holdout="holdout" in str(values.get("evaluation")))
     if retired:
@@ -51,7 +51,7 @@ def load_settings(
         base = {"source": "live"} if (data_dir / "live" / "current.json").exists() else {}
     else:
         base = _whole(last) if written is None and "source" not in given else _lasting(last)
-    return validate(merge(base, values) | {"data_dir": data_dir})
+    return validate(overridden(base, values) | {"data_dir": data_dir})
 
 
 def settings_of_results(
@@ -63,7 +63,7 @@ def settings_of_results(
     if (last := last_settings(data_dir)) is None:
         return load_settings(None, flags, assignments)
     from_file = {} if written is None else {section: written.get(section, {}) for section in sections}
-    return validate(merge(_whole(last) | from_file, given) | {"data_dir": data_dir})
+    return validate(overridden(_whole(last) | from_file, given) | {"data_dir": data_dir})
 
 
 def data_dir_in(values: Values) -> Path:
@@ -138,7 +138,7 @@ def _file_against(settings: Settings) -> Values:
     written = file_values()
     if written is None or ("data_dir" in written and data_dir_in(written) != settings.data_dir.resolve()):
         return {}
-    ran, said = by_name(settings), by_name(validate(merge(_lasting(settings), written)))
+    ran, said = by_name(settings), by_name(validate(overridden(_lasting(settings), written)))
     return {name: said.get(name) for name in said | ran if said.get(name) != ran.get(name)}
 
 
@@ -157,4 +157,6 @@ def _lasting(last: Settings) -> Values:
 def _predates_the_optimiser(data_dir: Path) -> bool:
     """Such a directory keeps its quantile book until told otherwise, since somebody may be holding it."""
     names = [POINTER, *(path.relative_to(data_dir).as_posix() for path in entry_files(data_dir))]
-    return any((found := Snapshot.read(data_dir, name)) and "risk_model" not in found.columns for name in names)
+    runs = [found for name in names if (found := Snapshot.read(data_dir, name))]
+    was_told = any(run.settings.portfolio.method == "optimised" for run in runs)
+    return not was_told and any("risk_model" not in run.columns for run in runs)

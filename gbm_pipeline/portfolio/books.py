@@ -12,7 +12,7 @@ from gbm_pipeline.errors import GbmError, NotFoundError
 from gbm_pipeline.portfolio.gates import exposure
 from gbm_pipeline.portfolio.ledger import book_month
 from gbm_pipeline.portfolio.market import Market
-from gbm_pipeline.portfolio.optimised import optimise
+from gbm_pipeline.portfolio.optimised import after_gates, optimise
 from gbm_pipeline.portfolio.quantiles import quantile_weights
 from gbm_pipeline.portfolio.record import Forecast, Record, realised_ic
 from gbm_pipeline.portfolio.statistics import MONTHS_A_YEAR
@@ -50,7 +50,8 @@ def replay(scores: np.ndarray, market: Market, book: Portfolio, costs: Costs, kn
                     )
                 forecast, broken = record.forecast(), list[str]()
                 if is_optimised:
-                    weights[row], broken = optimise(month_scores, held, market, row, book, costs, forecast)
+                    limits = after_gates(book, market, row, lambda cut: cut * np.abs(held[held != 0]).sum())
+                    weights[row], broken = optimise(month_scores, held, market, row, limits, costs, forecast)
                 forecasts[row] = completed(forecast, weights[row], broken, market, row, book)
     return Books(weights, forecasts)
 

@@ -1,5 +1,6 @@
 """The optimised book: turns scores, risk, costs and the mandate into one month's problem, and solves it."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -36,31 +37,51 @@ def optimise(
     costs: Costs,
     forecast: Forecast,
     slack: float = 0,
+    pinned: np.ndarray | None = None,
 ) -> Optimised:
     """From the weights `held` at month `row`'s close to the best ones. Arrays follow `market.tickers`.
 
-    No trade is forced by a limit that `held` misses by less than `slack`.
+    No trade is forced by a limit that `held` misses by less than `slack`. `pinned` names stay as they are held.
     """
     weights = np.zeros(len(scores))
-    if np.isnan(scores).all() or exposure(market, row, book) == 0:
+    if np.isnan(scores).all() or (gate := exposure(market, row, book)) == 0:
         return Optimised(weights, [])
-    names, problem, largest_trade = month_problem(scores, held, market, row, book, costs, forecast)
+    names, problem, largest_trade = month_problem(scores, held, market, row, book, costs, forecast, pinned)
     problem = forgiving(problem, slack) if slack else problem
     one_share = np.nan_to_num(market.fields["close"][row, names])
     smallest = np.maximum(book.min_position, one_share * (book.min_position > 0)) / costs.capital
     weights[names], broken = solve_in_lots(problem, smallest, book.min_trade / costs.capital)
     is_over = np.abs(weights[names] - problem.held) > largest_trade + BROKEN_BY
-    return Optimised(weights, broken + ["max_trade_volume"] * bool(is_over.any()))
+    is_far = np.abs(weights[names] - problem.benchmark) > (book.max_active or np.inf) * gate + slack + BROKEN_BY
+    return Optimised(weights, broken + ["max_trade_volume"] * bool(is_over.any()) + ["max_active"] * bool(is_far.any()))
+
+
+def after_gates(book: Portfolio, market: Market, row: int, most_gross: Callable[[float], float]) -> Portfolio:
+    """A book that a gate has just cut must shrink, however little risk it was using. `most_gross` takes the cut."""
+    now, before = exposure(market, row, book), exposure(market, max(row - 1, 0), book)
+    if not 0 < now < before or not (gross := most_gross(now / before)):
+        return book
+    return book.model_copy(update={"max_gross": min(book.max_gross, gross / now)})
 
 
 def month_problem(
-    scores: np.ndarray, held: np.ndarray, market: Market, row: int, book: Portfolio, costs: Costs, forecast: Forecast
+    scores: np.ndarray,
+    held: np.ndarray,
+    market: Market,
+    row: int,
+    book: Portfolio,
+    costs: Costs,
+    forecast: Forecast,
+    pinned: np.ndarray | None = None,
 ) -> tuple[np.ndarray, Problem, np.ndarray]:
     """The names that can be traded, their problem, and the largest trade that each one's volume allows."""
     (risk, covered), gate, long_only = market.risk(row), exposure(market, row, book), book.side == "long_only"
     benchmark = market.benchmark(row) * gate if long_only else np.zeros(len(scores))
     is_wanted = ~np.isnan(scores) | (benchmark > 0)
-    places = np.flatnonzero((is_wanted | (held != 0))[covered] & (market.fields["priced_at_close"][row, covered] == 1))
+    pinned = np.zeros(len(scores), bool) if pinned is None else pinned
+    places = np.flatnonzero(
+        (((is_wanted | (held != 0)) & (market.fields["priced_at_close"][row] == 1)) | pinned)[covered]
+    )
     names = covered[places]
     held, benchmark, specific_vol = held[names], benchmark[names], risk.specific_vol[places]
     volume = np.nan_to_num(risk.dollar_volume[places], nan=np.inf)
@@ -80,6 +101,7 @@ def month_problem(
         lowest = -highest * ~unshortable(market, row, names, volume, book)
     # Limits on positions come before the one on trades: a name that must go, goes.
     lowest, highest = (np.clip(held + side * largest_trade, lowest, highest) for side in (-1, 1))
+    lowest, highest = np.where(pinned[names], held, [lowest, highest])
 
     if long_only:
         limits = [Limit(INVESTED, np.ones(len(names)), gate, gate, penalty=4)]
@@ -89,9 +111,6 @@ def month_problem(
     for is_in in risk.sector_exposures[places].T:
         limits.append(Limit("max_sector", is_in, is_in @ benchmark - band, is_in @ benchmark + band, penalty=0.5))
 
-    # A book that a gate has just cut must shrink, however little risk it was using.
-    cut = gate / (exposure(market, row - 1, book) or gate) if row and held.any() else 1
-    max_gross = min(book.max_gross * gate, np.abs(held).sum() * cut if cut < 1 else np.inf)
     budget = book.risk_budget * gate
     problem = Problem(
         expected=forecast.ic * specific_vol / np.sqrt(MONTHS_A_YEAR) * normal_scores(scores[names]),
@@ -106,7 +125,7 @@ def month_problem(
         lowest=lowest,
         highest=highest,
         limits=tuple(limits),
-        max_gross=np.inf if long_only else max_gross,
+        max_gross=np.inf if long_only else book.max_gross * gate,
         # The first book is bought from cash, which no limit on turnover is meant for.
         max_turnover=book.max_turnover if book.max_turnover and held.any() else np.inf,
         max_vol=budget / np.sqrt(MONTHS_A_YEAR),

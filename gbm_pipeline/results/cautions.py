@@ -53,18 +53,20 @@ def listed_when_traded(results: Results, month: Month, setting: str) -> list[str
     """The names on `restricted` or `no_short` at any time in the month after the book's, as the file now has them."""
     days = np.datetime64(months.shift(month, 1), "D"), np.datetime64(months.shift(month, 2), "D") - 1
     given = getattr(results.settings.portfolio, setting)
-    with suppress(GbmError):  # The file may be gone.
-        return in_force(read_ticker_list(given, results.settings.data), *days) if given else []
-    return []
+    return in_force(read_ticker_list(given, results.settings.data), *days) if given else []
 
 
 def _newly_listed(results: Results, model: str | None, month: Month) -> list[str]:
     weights = target_book(results, results.model(model), month)["weight"]
+    try:
+        listed = {setting: listed_when_traded(results, month, setting) for setting in ("restricted", "no_short")}
+    except GbmError as error:
+        return [f"This book cannot be checked against today's lists: {error}."]
     return [
         f"The target holds {some(barred, None)}, put on portfolio.{setting} after the book's close or the last run. "
         "`gbm picks --holdings` keeps an optimised book to the list."
         for setting, held in (("restricted", weights.index), ("no_short", weights.index[weights < 0]))
-        if (barred := list(held.intersection(listed_when_traded(results, month, setting))))
+        if (barred := list(held.intersection(listed[setting])))
     ]
 
 

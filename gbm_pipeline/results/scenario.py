@@ -77,8 +77,9 @@ class Scenario(Results):
             raise GbmError(f"the first month, {self.first}, is after the last, {self.last}; swap them")
         if self.settings.inception != self._stored.settings.inception:
             raise GbmError("portfolio.inception takes a run to change; give `first` to look at later months")
-        for name in ("benchmark", "restricted", "no_short"):
-            if getattr(self.settings.portfolio, name) not in (getattr(self._stored.settings.portfolio, name), None):
+        book = self.settings.portfolio
+        for name in ("restricted", "no_short", *["benchmark"] * (book.side == "long_only")):
+            if getattr(book, name) != getattr(self._stored.settings.portfolio, name):
                 raise GbmError(f"portfolio.{name} takes a run to change")
         check_needs(self.settings, self.snapshot.source.provides)
         self._rebooked = cache(self._rebook)

@@ -32,8 +32,13 @@ def ticket(results: Results, month: Month, shares: pd.Series | None, prices: pd.
     if results.has_risk_model and results.settings.portfolio.method == "optimised":
         desk, target = Desk(results, model, month, capital), target_book(results, model, month)["weight"]
         if shares is not None or (capital != results.settings.costs.capital and not desk.suits(target)):
-            weights, broken = desk.rebalance(orders.as_weights(held, prices, capital))
+            weighed = orders.as_weights(held, prices, capital)
+            quotes = pd.Series({name: close for name, (_, close) in results.snapshot.source.quotes.items()})
+            pinned = desk.untradable(held[weighed.isna()], quotes)
+            weights, broken = desk.rebalance(weighed, pinned)
             opening.append(f"Optimised from {'your positions' if len(held) else 'cash'}, for this capital.")
+            if len(pinned):
+                opening.append(f"Kept as held, for want of a checked price: {some(list(pinned.index), None)}.")
         passed_over = desk.passed_over(target if weights is None else weights)
     if results.has_risk_model:
         opening.append(book_risk(results, model, month, weights, capital).sentence())

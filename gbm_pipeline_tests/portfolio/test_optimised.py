@@ -9,6 +9,7 @@ import pytest
 from gbm_pipeline.assets.graph import asset_graph
 from gbm_pipeline.config.loading import changed
 from gbm_pipeline.config.portfolio import Portfolio
+from gbm_pipeline.engine.settings import load_settings
 from gbm_pipeline.errors import GbmError
 from gbm_pipeline.portfolio import books
 from gbm_pipeline.portfolio.record import Forecast, Record
@@ -111,6 +112,10 @@ def test_limits_that_conflict_are_named_with_what_to_relax(small_source, tmp_pat
     assert results.table("holdings")["weight"].max() <= 0.005
     assert any("full investment gave way: raise max_weight" in line for line in results.limits())
     assert "full investment gave way" in invoke("picks", "--data-dir", tmp_path).output
+    results = published(
+        small_source, tmp_path, portfolio={"side": "long_only", "max_weight": 0.04, "max_active": 0.005}
+    )
+    assert any("max_active gave way" in line for line in results.limits())
 
 
 def test_a_gate_shrinks_the_book_and_can_close_it(small_source, tmp_path, small):
@@ -220,8 +225,53 @@ class TestPicks:
         trades = csv_of("picks", "--data-dir", tmp_path, "--holdings", held).set_index("ticker")
         assert trades["trade_shares"][largest] == -10
 
+    def test_a_list_that_no_longer_reads_stops_the_orders(self, small_source, tmp_path):
+        (barred := tmp_path / "barred.txt").write_text("SYN00001\n")
+        assert (
+            published(small_source, tmp_path, portfolio={"restricted": [str(barred)]}).settings.portfolio.restricted
+            == barred
+        )
+        barred.unlink()
+        with pytest.raises(GbmError, match=r"barred\.txt"):
+            invoke("picks", "--data-dir", tmp_path)
+
+    @pytest.mark.parametrize("exposure", [0.5, 0])
+    def test_a_gate_that_has_just_closed_cuts_an_account_once(self, source_copy, tmp_path, exposure):
+        vix = pd.read_csv(path := source_copy / "macro" / "VIXCLS.csv")
+        vix.loc[vix["observation_date"] > "2021-12-05", "VIXCLS"] = 500
+        vix.to_csv(path, index=False)
+        gate = {"series": "VIXCLS", "above": 400, "exposure": exposure}
+        book = published(source_copy, tmp_path, portfolio={"gates": [gate]}).table("holdings", first="2021-11")
+        before, after = (book["weight"][book["month"] == month].abs().sum() for month in ("2021-11", "2021-12"))
+        assert after < 1.15 * exposure * before + 1e-9
+        trades = csv_of("picks", "--data-dir", tmp_path, "--month", "2021-11" if exposure == 0 else "2021-12")
+        trades[["ticker", "target_shares"]].set_axis(["ticker", "shares"], axis=1).to_csv(
+            tmp_path / "held.csv", index=False
+        )
+        again = csv_of("picks", "--data-dir", tmp_path, "--holdings", tmp_path / "held.csv")
+        assert again["weight"].abs().sum() == pytest.approx(after, rel=0.1)
+
+    def test_a_halted_position_is_kept_and_hedged(self, source_copy, tmp_path, small):
+        halted = small.table("oos_predictions", "ridge", "2021-12")["ticker"][0]
+        edit_prices(source_copy, lambda prices: prices[(prices["ticker"] != halted) | (prices["date"] < "2021-12-10")])
+        price = published(source_copy, tmp_path).snapshot.source.quotes[halted][1]
+        (held := tmp_path / "held.csv").write_text(f"ticker,shares\n{halted},{(shares := round(30_000 / price))}\n")
+        trades = csv_of("picks", "--data-dir", tmp_path, "--holdings", held).set_index("ticker")
+        assert np.isnan(trades["trade_shares"][halted])
+        assert trades["weight"].drop(halted).sum() == pytest.approx(-shares * price / 1e6, abs=1e-4)
+
+    def test_a_larger_capital_keeps_to_the_limit_on_trades(self, small):
+        trades = csv_of("picks", "--data-dir", small.snapshot.root, "--capital", 1e9).set_index("ticker")
+        volume = small.table("risk_model", first="2021-12").set_index("ticker")["dollar_volume"]
+        assert (trades["weight"].abs() * 1e9 / volume).max() <= 0.25 + 1e-5
+
 
 class TestChoosingTheMethod:
+    @pytest.mark.parametrize("flags", [["risk_target=0.05", "weighting=value"], ["method=optimised", "top_n=5"]])
+    def test_flags_of_both_methods_are_refused(self, flags, tmp_path):
+        with pytest.raises(GbmError, match="applies only with"):
+            load_settings(None, {"data_dir": str(tmp_path)}, [f"portfolio.{flag}" for flag in flags])
+
     @pytest.mark.parametrize(
         "given", [{"top_n": 5}, {"quantiles": 10}, {"weighting": "equal"}, {"exit_band": 1}, {"smoothing": 0}]
     )
