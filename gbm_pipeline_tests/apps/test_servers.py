@@ -36,9 +36,9 @@ def test_every_tab_of_the_dashboard_opens(run, request):
             expect(page.get_by_test_id("stException")).to_have_count(0)
         open_tab(page, "Overview")
         expect(card(page, "Net Sharpe ratio")).to_have_text(f"{results.summary().net.sharpe.value:.2f}")
-        set_number(page, "Flat cost", 80)
-        dearer = gbm_pipeline.open(results.snapshot.root).scenario(costs={"spread_bps": 80}).summary()
-        expect(card(page, "Net Sharpe ratio")).to_have_text(f"{dearer.net.sharpe.value:.2f}")
+        set_number(page, "Flat cost", 2)
+        cheaper = gbm_pipeline.open(results.snapshot.root).scenario(costs={"spread_bps": 2}).summary()
+        expect(card(page, "Net Sharpe ratio")).to_have_text(f"{cheaper.net.sharpe.value:.2f}")
         if run == "demo":
             build_another_market(page, results.snapshot.root)
 

@@ -139,7 +139,7 @@ def test_quarters_that_miss_their_years_stop_the_month(source, tmp_path):
 
 
 def build_all(source, folder, end=None):
-    for last, asset in ((end, "forecast_leaderboard"), (end, "factor_panel"), (CUT, "price_forecasts")):
+    for last, asset in ((CUT, "price_forecasts"), (end, "forecast_leaderboard"), (end, "factor_panel")):
         settings = settings_for(source, folder, end=last, forecasts=WATCH, features={"sets": "core,forecast"})
         results = build_quickly(settings, asset)[0]
     return results

@@ -138,7 +138,7 @@ class TestOneProjectInTheBrowser:
         assert self.ui.failed_checks() == {"possible_prices": ("FAILED", ["2021-09"])}
 
         as_it_was(self.whole, self.source, "2021-10")
-        self.page.goto(f"/runs/{failed['id']}")
+        self.page.goto(f"/runs/{failed['id']}?logs=type:STEP_FAILURE")
         expect(self.page.get_by_text("2021-09 failed the possible_prices").first).to_be_visible(timeout=PATIENCE)
         with self.one_run():
             self.open_menu_of("Re-execute", "From failure")

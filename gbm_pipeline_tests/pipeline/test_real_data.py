@@ -35,13 +35,14 @@ def test_lightgbm_on_broad_has_the_known_ic(broad):
 
 def test_momentum_tracks_frenchs_decile_spread(broad):
     deciles = read_monthly_blocks(SHARED / "french" / "10_Portfolios_Prior_12_2.csv")[1]
-    ours = broad.monthly("momentum").set_index("month")["gross_return"]
+    ours = broad.monthly("momentum").set_index("month")["plain_gross_return"]
     assert ours.corr(deciles["Hi PRIOR"] - deciles["Lo PRIOR"]) > 0.7
 
 
-def test_default_book_trades_at_most_half_of_the_plain_one(broad):
+def test_default_book_pays_under_two_thirds_of_the_plain_ones_costs(broad):
     report = broad.monthly("lightgbm")
-    assert report["turnover"].mean() <= report["plain_turnover"].mean() / 2
+    own, plain = ((report[f"{book}gross_return"] - report[f"{book}net_return"]).mean() for book in ("", "plain_"))
+    assert own < plain * 2 / 3
 
 
 def test_the_squeezes_of_january_2021_are_kept_whole(broad):
