@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator
 from dataclasses import asdict
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
-import pandas as pd
 
 from gbm_pipeline.common.months import Month
 from gbm_pipeline.config import Settings
@@ -40,8 +39,8 @@ def stored_books(stored: Months, market: Market, rule: str = "") -> Books:
     return Books(np.nan_to_num(market.matrix(rows, "weight")), forecasts)
 
 
-def _rows(market: Market, weights: np.ndarray) -> pd.DataFrame:
-    return pd.DataFrame({"ticker": market.tickers[weights != 0], "weight": weights[weights != 0]})
+def _rows(market: Market, weights: np.ndarray) -> dict[str, Any]:
+    return {"ticker": market.tickers[weights != 0], "weight": weights[weights != 0]}
 
 
 @warning
@@ -66,7 +65,7 @@ def holdings(
             yield Partition(month)
             continue
         rows = _rows(market, weights[row])
-        found: Metadata = {"gross_exposure": float(rows["weight"].abs().sum()), **asdict(forecasts[row])}
+        found: Metadata = {"gross_exposure": float(np.abs(rows["weight"]).sum()), **asdict(forecasts[row])}
         if blind := blind_gates(market, row, portfolio):
             found["gates_without_data"] = ", ".join(blind)
         yield Partition(month, rows, found)
@@ -119,7 +118,9 @@ def baseline_holdings(
     }
     for month in wanted:
         row = market.months.index(month)
-        rows = pd.concat(_rows(market, each.weights[row]).assign(model=rule) for rule, each in books.items())
+        weights = np.array([each.weights[row] for each in books.values()])
+        rule, name = np.nonzero(weights)
+        rows = {"ticker": market.tickers[name], "model": np.array(list(books))[rule], "weight": weights[rule, name]}
         yield Partition(
             month, rows, {r: asdict(each.forecasts[row]) for r, each in books.items() if row in each.forecasts}
         )

@@ -32,9 +32,12 @@ class Forecast:
 
 
 def realised_ic(scores: np.ndarray, market: Market, row: int) -> float:
-    """How well last month's `scores` foretold what month `row` paid beyond beta, per unit of volatility."""
+    """How well last month's `scores` foretold month `row` beyond beta, per unit of volatility.
+
+    The first day is left out, since it has passed before a book can trade.
+    """
     earned, beta, vol = (
-        market.fields["total_return"][row],
+        market.fields["rest_return"][row],
         *(market.fields[name][row - 1] for name in ("market_beta", "vol_252d")),
     )
     names = np.flatnonzero(np.isfinite(scores + earned + beta) & (vol > 0))

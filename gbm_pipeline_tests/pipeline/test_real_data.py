@@ -39,10 +39,9 @@ def test_momentum_tracks_frenchs_decile_spread(broad):
     assert ours.corr(deciles["Hi PRIOR"] - deciles["Lo PRIOR"]) > 0.7
 
 
-def test_default_book_pays_under_two_thirds_of_the_plain_ones_costs(broad):
+def test_default_book_trades_at_most_half_of_the_plain_one(broad):
     report = broad.monthly("lightgbm")
-    own, plain = ((report[f"{book}gross_return"] - report[f"{book}net_return"]).mean() for book in ("", "plain_"))
-    assert own < plain * 2 / 3
+    assert report["turnover"].mean() <= report["plain_turnover"].mean() / 2
 
 
 def test_the_squeezes_of_january_2021_are_kept_whole(broad):
