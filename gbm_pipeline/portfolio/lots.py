@@ -99,3 +99,10 @@ def forgiving(problem: Problem, slack: float) -> Problem:
         max_gross=float(stretched(problem.max_gross, np.abs(held).sum())),
         max_vol=risk if 1 < risk / problem.max_vol < 1 + slack else problem.max_vol,
     )
+
+
+def is_no_better(problem: Problem, weights: np.ndarray) -> bool:
+    """The held book may stay, and rounding up to whole lots has eaten all that the trades to `weights` would gain."""
+    held = problem.held
+    may_stay = ((problem.lowest <= held) & (held <= problem.highest)).all() and not problem.broken(held)
+    return bool(may_stay) and problem.value(weights) <= problem.value(held)

@@ -10,7 +10,7 @@ from gbm_pipeline.config.portfolio import Costs, Portfolio
 from gbm_pipeline.portfolio.conflicts import BETA, DOLLARS, INVESTED
 from gbm_pipeline.portfolio.gates import exposure
 from gbm_pipeline.portfolio.ledger import BASIS_POINT, impact_scale
-from gbm_pipeline.portfolio.lots import forgiving, solve_in_lots
+from gbm_pipeline.portfolio.lots import forgiving, is_no_better, solve_in_lots
 from gbm_pipeline.portfolio.market import Market
 from gbm_pipeline.portfolio.record import Forecast
 from gbm_pipeline.portfolio.solver import BROKEN_BY, Limit, Problem
@@ -51,6 +51,8 @@ def optimise(
     one_share = np.nan_to_num(market.fields["close"][row, names])
     smallest = np.maximum(book.min_position, one_share * (book.min_position > 0)) / costs.capital
     weights[names], broken = solve_in_lots(problem, smallest, book.min_trade / costs.capital)
+    if slack and is_no_better(problem, weights[names]):
+        weights[names], broken = problem.held, []
     is_over = np.abs(weights[names] - problem.held) > largest_trade + BROKEN_BY
     is_far = np.abs(weights[names] - problem.benchmark) > (book.max_active or np.inf) * gate + slack + BROKEN_BY
     return Optimised(weights, broken + ["max_trade_volume"] * bool(is_over.any()) + ["max_active"] * bool(is_far.any()))

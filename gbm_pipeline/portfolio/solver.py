@@ -60,6 +60,11 @@ class Problem:
         active = weights - self.benchmark
         return float(np.sqrt(np.square(active @ self.loadings).sum() + active**2 @ self.specific))
 
+    def value(self, weights: np.ndarray) -> float:
+        trades = np.abs(weights - self.held)
+        costs = self.spread * trades.sum() + trades**1.5 @ self.impact + self.borrow * np.maximum(-weights, 0).sum()
+        return float(self.expected @ weights - self.aversion / 2 * self.volatility(weights) ** 2 - costs)
+
     def broken(self, weights: np.ndarray) -> list[str]:
         """The names of the limits that `weights` miss."""
         excess = {
