@@ -48,11 +48,15 @@ def solve_in_lots(problem: Problem, smallest: np.ndarray, smallest_trade: float)
             weights = _round_by_degrees(problem, pieces, exact, broken)
     weights = np.where(np.abs(weights) < DUST, 0, weights)
     trades = np.abs(weights - problem.held)
+    # What volume leaves of a position that is being sold may be of any size.
+    is_remainder = np.isinf(distances.min(0)) & (np.abs(weights) < np.abs(problem.held))
     too_small = {
         "min_position": np.abs(weights) < smallest * np.where(trades > DUST, 1, DRIFTED_TO) - DUST,
         "min_trade": (trades > DUST) & (trades < smallest_trade - DUST),
     }
-    return weights, problem.broken(weights) + [name for name, found in too_small.items() if found[weights != 0].any()]
+    return weights, problem.broken(weights) + [
+        name for name, found in too_small.items() if found[(weights != 0) & ~is_remainder].any()
+    ]
 
 
 def _round_by_degrees(problem: Problem, pieces: _Pieces, best: Solution, broken: list[str]) -> np.ndarray:
