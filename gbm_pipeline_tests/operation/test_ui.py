@@ -166,8 +166,12 @@ class TestOneProjectInTheBrowser:
         return sorted(path.name for path in self.data.glob("published/*/*"))
 
     def test_the_launchpad_refuses_unknown_settings_and_runs_known_ones(self):
-        def type_in(text):
+        def type_in(text, answer):
+            """The month's own config may arrive late and replace what was typed."""
             self.page.locator(".CodeMirror").first.evaluate("(box, text) => box.CodeMirror.setValue(text)", text)
+            self.page.wait_for_timeout(3000)
+            is_kept = self.page.locator(".CodeMirror").first.evaluate("box => box.CodeMirror.getValue()") == text
+            return is_kept and self.page.get_by_text(answer).first.is_visible()
 
         def choose_the_month():
             """The box loses what is typed before its list has loaded."""
@@ -182,10 +186,8 @@ class TestOneProjectInTheBrowser:
         self.open_menu_of("Materialize", "Open launchpad")
         wait_until(choose_the_month)
         expect(self.page.get_by_text("dagster/partition").first).to_be_visible(timeout=PATIENCE)
-        type_in(LAUNCHPAD % "spread")
-        expect(self.page.get_by_text('unexpected config entry "spread"').first).to_be_visible(timeout=PATIENCE)
-        type_in(LAUNCHPAD % "spread_bps")
-        expect(self.page.get_by_text("No errors")).to_be_visible(timeout=PATIENCE)
+        wait_until(lambda: type_in(LAUNCHPAD % "spread", 'unexpected config entry "spread"'))
+        wait_until(lambda: type_in(LAUNCHPAD % "spread_bps", "No errors"))
         with self.one_run():
             self.launch()
         self.assert_readers_get(models=["ridge"], costs={"spread_bps": 100})
