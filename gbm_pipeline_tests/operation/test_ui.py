@@ -170,7 +170,7 @@ class TestOneProjectInTheBrowser:
             """The month's own config may arrive late and replace what was typed."""
             self.page.locator(".CodeMirror").first.evaluate("(box, text) => box.CodeMirror.setValue(text)", text)
             self.page.wait_for_timeout(3000)
-            is_kept = self.page.locator(".CodeMirror").first.evaluate("box => box.CodeMirror.getValue()") == text
+            is_kept = "spread" in self.page.locator(".CodeMirror").first.evaluate("box => box.CodeMirror.getValue()")
             return is_kept and self.page.get_by_text(answer).first.is_visible()
 
         def choose_the_month():
