@@ -4,14 +4,27 @@ import sys
 
 import typer
 
-from gbm_pipeline.cli import fetching, forecasting, judging, operating, reading, risk, running, serving, trading
+from gbm_pipeline.cli import (
+    account,
+    factors,
+    fetching,
+    forecasting,
+    inspecting,
+    judging,
+    operating,
+    reading,
+    risk,
+    running,
+    serving,
+    trading,
+)
 from gbm_pipeline.cli.process import tune_process
 from gbm_pipeline.errors import GbmError
 
 PANELS = {
-    "Build": [running, fetching],
-    "Use": [trading, risk, reading, forecasting, serving],
-    "Judge": [judging],
+    "Build": [running, fetching, inspecting],
+    "Use": [trading, account, risk, reading, forecasting, serving],
+    "Judge": [judging, factors],
     "Operate": [operating],
 }
 
