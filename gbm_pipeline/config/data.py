@@ -2,8 +2,9 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
+from gbm_pipeline.common.money import HUNDREDTHS, currency_of
 from gbm_pipeline.config.base import MonthSetting, Section
 
 
@@ -15,8 +16,19 @@ class Demo(Section):
     signal: float = Field(1.0, ge=0, le=10, description="Strength of the planted signal; 0 plants none.")
 
 
+def _currency_code(written: object) -> str:
+    """Yahoo and Bloomberg write pence as GBp, which differs from pounds only in its case."""
+    code = "GBX" if written == "GBp" else str(written).strip().upper()
+    if not (len(code) == 3 and code.isascii() and code.isalpha()):
+        raise ValueError("write a currency's three letters, such as USD or INR, or GBX for prices in pence")
+    return code
+
+
 class Data(Section):
     exchange: str = Field("XNYS", description="Trading calendar, by its exchange_calendars code.")
+    currency: Annotated[str, BeforeValidator(_currency_code)] | None = Field(
+        None, description="Of the prices: INR, say, or GBX for pence. The exchange's own if unset."
+    )
     macro_lags: dict[str, Annotated[int, Field(ge=0, le=3650)]] = Field(
         {}, description="Days from an observation's date to its publication, for slow series without vintages."
     )
@@ -29,6 +41,16 @@ class Data(Section):
     decimal: Literal[".", ","] | None = Field(
         None, description="The decimal mark, for reading 1,234 in a file whose other numbers do not settle it."
     )
+
+    @property
+    def money(self) -> str:
+        """The currency of every amount in settings and results. Prices in pence are turned into pounds as read."""
+        return HUNDREDTHS.get(self.currency, self.currency) if self.currency else currency_of(self.exchange)
+
+    @property
+    def price_unit(self) -> float:
+        """What a price of 1 in a user's file is worth in `money`."""
+        return 0.01 if self.currency in HUNDREDTHS else 1.0
 
 
 class Universe(Section):
