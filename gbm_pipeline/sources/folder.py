@@ -14,6 +14,7 @@ from gbm_pipeline.common.sessions import month_ends, require_calendar
 from gbm_pipeline.config.data import Data
 from gbm_pipeline.errors import GbmError, some
 from gbm_pipeline.sources import reference
+from gbm_pipeline.sources.identities import Identities
 from gbm_pipeline.sources.parts import SYNTHETIC_MARKER, find_part, passed_over
 from gbm_pipeline.sources.trading_days import SAMPLE_ROWS, check_trading_days
 from gbm_pipeline.sources.vendors.adjustments import is_possible
@@ -41,7 +42,7 @@ class SourceFolder:
 
     def take_prices(self) -> pd.DataFrame:
         """Hand over the largest frame of a run, for the caller to use up. It is read again if asked for."""
-        prices, _ = self.prices, self.splits
+        prices, _ = self.prices, (self.splits, self.identities)
         for name in ("prices", "_loaded"):
             self.__dict__.pop(name, None)
         return prices
@@ -50,6 +51,11 @@ class SourceFolder:
     def splits(self) -> pd.DataFrame | None:
         """From splits.csv and the price files. None where they are unknown; empty where there were none."""
         return self._loaded.splits
+
+    @cached_property
+    def identities(self) -> Identities:
+        """Turns a vendor's ids, and each day's tickers, into the names that the prices go by."""
+        return self._loaded.identities
 
     @cached_property
     def securities(self) -> pd.DataFrame | None:

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,7 @@ from pandas.api.types import union_categoricals
 from gbm_pipeline.common import months
 from gbm_pipeline.config.data import Data
 from gbm_pipeline.errors import GbmError, some
+from gbm_pipeline.sources.identities import Identities
 from gbm_pipeline.sources.parts import is_incidental, is_table
 from gbm_pipeline.sources.reference import checked_splits
 from gbm_pipeline.sources.tables.tabular import MAX_FILE_BYTES, refuse_blanks
@@ -50,6 +51,7 @@ class Prices:
     """None unless they are known for every ticker."""
     notes: list[str]
     has_later_splits: bool
+    identities: Identities = field(default_factory=Identities)
 
 
 def read_prices(path: Path) -> pd.DataFrame:
