@@ -5,52 +5,61 @@ import math
 SIGNS = {"USD": "$", "EUR": "€", "GBP": "£", "JPY": "¥", "INR": "₹", "KRW": "₩", "CAD": "C$", "AUD": "A$", "HKD": "HK$"}
 HUNDREDTHS = {"GBX": "GBP", "ZAC": "ZAR", "ILA": "ILS"}
 """Pence, cents and agorot, in which London, Johannesburg and Tel Aviv quote, and the currency of each."""
-EXCHANGES = {
-    "EUR": "XAMS XBRU XDUB XDUS XEEE XETR XFRA XHAM XHEL XLIS XLIT XLJU XLUX XMAD XMIL XPAR XRIS XSTU XTAL XWBO ASEX "
-    "XBRA XCYS XZAG",
-    "ARS": "XBUE",
-    "AUD": "XASX",
-    "BRL": "BVMF",
-    "CAD": "XTSE",
-    "CHF": "XSWX",
-    "CLP": "XSGO",
-    "CNY": "XSHG",
-    "COP": "XBOG",
-    "CZK": "XPRA",
-    "DKK": "XCSE",
-    "GBP": "XLON",
-    "HKD": "XHKG",
-    "HUF": "XBUD",
-    "IDR": "XIDX",
-    "ILS": "XTAE",
-    "INR": "XBOM",
-    "ISK": "XICE",
-    "JPY": "XTKS",
-    "KRW": "XKRX",
-    "KZT": "AIXK",
-    "MXN": "XMEX",
-    "MYR": "XKLS",
-    "NOK": "XOSL",
-    "NZD": "XNZE",
-    "PEN": "XLIM",
-    "PHP": "XPHS",
-    "PKR": "XKAR",
-    "PLN": "XWAR",
-    "RON": "XBSE",
-    "RSD": "XBEL",
-    "RUB": "XMOS",
-    "SAR": "XSAU",
-    "SEK": "XSTO",
-    "SGD": "XSES",
-    "THB": "XBKK",
-    "TRY": "XIST",
-    "TWD": "XTAI",
-    "ZAR": "XJSE",
+EURO_EXCHANGES = (
+    "XAMS XBRU XDUB XDUS XEEE XETR XEUR XFRA XHAM XHEL XLIS XLIT XLJU XLUX XMAD XMIL XPAR XRIS XSTU XTAL"
+    " XWBO ASEX XBRA XCYS XZAG FWB LUXSE"
+)
+CURRENCIES = {
+    "EUR": (1, EURO_EXCHANGES),
+    "AED": (4, "XDFM"),
+    "ARS": (1000, "XBUE"),
+    "AUD": (1, "XASX ASX"),
+    "BRL": (5, "BVMF BMF"),
+    "CAD": (1, "XTSE XTSX TSX"),
+    "CHF": (1, "XSWX SIX"),
+    "CLP": (900, "XSGO"),
+    "CNY": (7, "XSHG SSE"),
+    "COP": (4000, "XBOG"),
+    "CZK": (20, "XPRA"),
+    "DKK": (7, "XCSE"),
+    "GBP": (1, "XLON LSE"),
+    "HKD": (8, "XHKG HKEX"),
+    "HUF": (300, "XBUD"),
+    "IDR": (15000, "XIDX JKT"),
+    "ILS": (4, "XTAE TASE"),
+    "INR": (80, "XBOM BSE"),
+    "ISK": (100, "XICE"),
+    "JPY": (100, "XTKS JPX"),
+    "KRW": (1000, "XKRX"),
+    "KZT": (500, "AIXK"),
+    "MXN": (20, "XMEX"),
+    "MYR": (4, "XKLS"),
+    "NOK": (10, "XOSL OSE"),
+    "NZD": (1, "XNZE"),
+    "PEN": (4, "XLIM"),
+    "PHP": (50, "XPHS"),
+    "PKR": (200, "XKAR"),
+    "PLN": (4, "XWAR"),
+    "RON": (5, "XBSE BVB"),
+    "RSD": (100, "XBEL"),
+    "RUB": (80, "XMOS"),
+    "SAR": (4, "XSAU"),
+    "SEK": (10, "XSTO"),
+    "SGD": (1, "XSES"),
+    "THB": (30, "XBKK"),
+    "TRY": (30, "XIST"),
+    "TWD": (30, "XTAI"),
+    "ZAR": (15, "XJSE"),
 }
+"""Very roughly how many make a dollar, which only sizes defaults, and the exchanges that trade in each."""
 
 
 def currency_of(exchange: str) -> str:
-    return next((code for code, exchanges in EXCHANGES.items() if exchange.upper() in exchanges.split()), "USD")
+    return next((code for code, (_, names) in CURRENCIES.items() if exchange.upper() in names.split()), "USD")
+
+
+def per_dollar(currency: str) -> int:
+    return CURRENCIES.get(currency, (1, ""))[0]
 
 
 def currency_sign(currency: str) -> str:
@@ -66,4 +75,4 @@ def money(amount: float, currency: str, decimals: int = 0, short: bool = False) 
     for size, unit in ((1e6, "M"), (1e9, "B"), (1e12, "T")):
         if short and abs(amount) >= size:
             digits = f"{abs(amount) / size:,.2f}{unit}"
-    return f"{'-' * (round(amount, decimals) < 0)}{currency_sign(currency)}{digits}"
+    return f"{'-' if round(amount, decimals) < 0 else ''}{currency_sign(currency)}{digits}"
