@@ -38,8 +38,8 @@ def information(results: Results, model: str) -> list[Block]:
     return [
         Cards(cards),
         _heat_map(report["rank_ic"]),
-        _rolling(report),
-        *(_by_group(by, rows) for by, rows in groups.items() if len(rows)),
+        rolling(report),
+        *(by_group(by, rows) for by, rows in groups.items() if len(rows)),
         *([signals("Every model's IC", every_model)] if len(every_model) > 1 else []),
         *([Notice("", lacking, label="Not shown", wide=True)] if lacking else []),
     ]
@@ -60,7 +60,7 @@ def _heat_map(ic: pd.Series) -> Chart:
     )
 
 
-def _rolling(report: pd.DataFrame) -> Chart:
+def rolling(report: pd.DataFrame) -> Chart:
     means = report[["rank_ic", "neutral_ic"]].rolling(12).mean()
     traces = [
         plots.columns("month", report["rank_ic"], plots.PALE),
@@ -75,7 +75,7 @@ def _rolling(report: pd.DataFrame) -> Chart:
     )
 
 
-def _by_group(by: str, rows: pd.DataFrame) -> Chart:
+def by_group(by: str, rows: pd.DataFrame) -> Chart:
     bars = rows.set_index("group")[["rank_ic", "neutral_ic"]].set_axis(["rank IC", "volatility-neutral"], axis=1)
     notes = [f"{row.group}: {row.months} months, t = {number(row.t, '.1f')}" for row in rows.itertuples()]
     figure = plots.ranking(bars, plots.axis("Mean monthly IC", ".3~f"), notes)
