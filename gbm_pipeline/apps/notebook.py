@@ -1,35 +1,96 @@
-"""The Python API: what `gbm_pipeline.open` returns."""
+"""The Python API: what `gbm_pipeline.open`, `run` and `factor` return."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any
 
 import pandas as pd
 from plotly import graph_objects
 
+from gbm_pipeline.apps import display
+from gbm_pipeline.apps.factor_panels import with_factors
+from gbm_pipeline.apps.inputs import Inputs
+from gbm_pipeline.apps.running import build_aside
 from gbm_pipeline.common import months
-from gbm_pipeline.errors import GbmError, NotFoundError, unknown
-from gbm_pipeline.report import plots
-from gbm_pipeline.report.blocks import Block, Chart
+from gbm_pipeline.config.research import Features
+from gbm_pipeline.engine.features import outline
+from gbm_pipeline.errors import GbmError, NotFoundError, some, unknown
+from gbm_pipeline.factors.registry import factors_in, set_names
+from gbm_pipeline.report.blocks import Block, Notice
+from gbm_pipeline.report.factors import factor_blocks, tear_sheet
 from gbm_pipeline.report.page import subject
 from gbm_pipeline.report.tabs import TABS
+from gbm_pipeline.report.tabs.comparison import standings
+from gbm_pipeline.report.tabs.overview import overview
 from gbm_pipeline.report.tabs.stock import stock
-from gbm_pipeline.results import forecasts, stocks
+from gbm_pipeline.results import Results, forecasts, stocks
 from gbm_pipeline.results.alphalens import alphalens_inputs
 from gbm_pipeline.results.attribution import Attribution
+from gbm_pipeline.results.factors import FactorResults
 from gbm_pipeline.results.picks import Explanation, explain, picks
 from gbm_pipeline.results.return_attribution import ReturnAttribution, return_attribution
 from gbm_pipeline.results.risk import BookRisk, book_risk, holdings_risk
 from gbm_pipeline.results.scenario import Scenario
 
 
+class FactorStudy(FactorResults):
+    """Tear sheets, or the table of all factors. Its tables are those of `FactorResults`."""
+
+    def __repr__(self) -> str:
+        return f"<{some(self.names)}, on the returns of {' to '.join(self.period)}{', synthetic' * self.synthetic}>"
+
+    def _repr_html_(self) -> str:
+        return display.page(factor_blocks(self))
+
+    def figures(self, name: str | None = None) -> dict[str, graph_objects.Figure]:
+        """The figures of one factor's tear sheet; by default of the first."""
+        if name is not None and name not in self.names:
+            raise NotFoundError(unknown("factor", name, self.names))
+        return display.figures(tear_sheet(self, name or self.names[0]), self.synthetic)
+
+
+def study_factors(
+    base: Results, factors: Sequence[object], all_sets: bool, quantiles: int, *span: str | None
+) -> FactorStudy:
+    # Saved apart from those of a run, which a function of the same name would otherwise replace.
+    features = Inputs(base.snapshot.root, "judged").features(factors)
+    given = Features(tables=features["tables"]).tables
+    columns = [name for table in given for name in outline(table.path, base.settings.data)[0]]
+    if taken := set(columns) & {factor.name for factor in factors_in(set_names())}:
+        raise GbmError(f"your feature {min(taken)!r} has the name of a built-in factor; rename it")
+    others = [table for table in base.settings.features.tables if table.path.name not in {t.path.name for t in given}]
+    own = Features(tables=(*others, *given)) if given else None
+    names, more = with_factors(base, [*features["functions"], *columns], build_aside, own, all_sets)
+    return FactorStudy(base, names, more, quantiles, *span)
+
+
 class Study(Scenario):
     """`model` defaults to the headline model and `month` to the newest. All of `Results` is here too."""
 
+    built: Mapping[str, int] = MappingProxyType({})
+    """From `run`: how many partitions of each table it had to make. Fitted months count under `fits`."""
+
     def __repr__(self) -> str:
         return f"<{subject(self, self.model())}{', synthetic' * self.synthetic}>"
+
+    def _repr_html_(self) -> str:
+        blocks: list[Block]
+        try:
+            blocks = [*overview(self, self.model()), standings(self)]
+        except NotFoundError as error:
+            blocks = [Notice("", [str(error), *self.limits()], "caution", "Nothing to judge")]
+        return display.page(blocks, subject(self, self.model()), self.synthetic)
+
+    def factor(self, *factors: object, all_sets: bool = False, quantiles: int = 5) -> FactorStudy:
+        """Tear sheets of factors given by name, as functions or as DataFrames. With none, the table of all."""
+        base = Results(replace(self.snapshot, settings=self.settings))
+        # A factor needs no training, so unless told otherwise it is judged from before the first score.
+        first = self.first if self.first > self._stored.scored_months[0] else None
+        return study_factors(base, factors, all_sets, quantiles, first, self.last)
 
     def scores(self, model: str | None = None, month: str | None = None) -> pd.DataFrame:
         """Scores with ranks and percentiles: of every month, unless one is named."""
@@ -95,19 +156,8 @@ class Study(Scenario):
         tabs = {known.name: known for known in TABS}
         if tab not in tabs:
             raise NotFoundError(unknown("tab", tab, tabs))
-        return self._figures(tabs[tab].build(self, self.model(model)))
+        return display.figures(tabs[tab].build(self, self.model(model)), self.synthetic)
 
     def stock_figures(self, ticker: str, model: str | None = None) -> dict[str, graph_objects.Figure]:
         """The figures of the dashboard's page for one stock."""
-        return self._figures(stock(self, self.model(model), self.history(ticker, model)))
-
-    def _figures(self, blocks: list[Block]) -> dict[str, graph_objects.Figure]:
-        return {
-            chart.name: graph_objects.Figure(plots.styled(chart.figure)).update_layout(
-                title={"text": plots.label(chart.title + " (synthetic data)" * self.synthetic), "y": 0.98},
-                margin={"t": 80},
-                height=chart.figure["layout"]["height"] + 60,
-            )
-            for chart in blocks
-            if isinstance(chart, Chart)
-        }
+        return display.figures(stock(self, self.model(model), self.history(ticker, model)), self.synthetic)
