@@ -56,8 +56,9 @@ def run(
         marker.unlink()
         if scores:
             preflight.require_scores(catalog, last)
-        snapshot = snapshot or (
-            publish_with_report(catalog, partial=bool(until)) if activate else take_snapshot(catalog)
-        )
+        if snapshot is None and activate:
+            snapshot = publish_with_report(catalog, partial=bool(until))
+        # A look at the factors tries no model, even where one happens to have scores under these settings.
+        snapshot = snapshot or take_snapshot(catalog, is_trial=scores)
         catalog.store.objects.note_verified()
     return Outcome(snapshot, build.computed)

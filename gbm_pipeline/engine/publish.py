@@ -13,7 +13,7 @@ from gbm_pipeline.store.snapshot import NO_MODEL, FactorNote, Snapshot
 from gbm_pipeline.store.spares import mend_records
 
 
-def take_snapshot(catalog: Catalog) -> Snapshot:
+def take_snapshot(catalog: Catalog, is_trial: bool = True) -> Snapshot:
     """Every fresh month that the settings ask for. Fresh months never mix settings or versions of the data."""
     columns, tables, metadata, fingerprints = {}, {}, {}, {}
     for name, table in catalog.graph.items():
@@ -48,7 +48,7 @@ def take_snapshot(catalog: Catalog) -> Snapshot:
         tables=tables,
         metadata=metadata,
         fingerprints=fingerprints,
-        trials=note_trials(catalog),
+        trials=note_trials(catalog) if is_trial else 0,
         published_at=datetime.now(UTC).isoformat(timespec="seconds"),
     )
 
