@@ -14,6 +14,7 @@ class Demo(Section):
     months: int = Field(144, ge=3, le=600, description="Length of the history.")
     end: MonthSetting = Field("2024-12", description="Last month of the history.")
     signal: float = Field(1.0, ge=0, le=10, description="Strength of the planted signal; 0 plants none.")
+    signal_until: MonthSetting | None = Field(None, description="From this month on, returns carry no planted signal.")
 
 
 def _currency_code(written: object) -> str:

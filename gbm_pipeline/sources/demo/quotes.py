@@ -22,7 +22,7 @@ class Quotes:
 def quote(market: Market, stock: int, rng: np.random.Generator) -> Quotes:
     rows = slice(market.listed[stock], market.delisted[stock])
     days, log_returns = market.days[rows], market.log_returns[rows, stock].astype(float)
-    price, market_cap = np.exp(rng.normal([np.log(45), np.log(4e9)], [0.5, 1.0]))
+    price, market_cap = np.exp(rng.normal(np.log(45), 0.5)), market.market_cap[stock]
     total = price * np.exp(log_returns.cumsum())
     kept = np.ones(len(days))
     kept[rng.integers(1, QUARTER_DAYS) :: QUARTER_DAYS] -= rng.choice([0, 0.003, 0.007])
