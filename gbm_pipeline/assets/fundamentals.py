@@ -13,12 +13,13 @@ from gbm_pipeline.common.tickers import canonical
 from gbm_pipeline.config import Settings
 from gbm_pipeline.engine.asset import TICKER, floats, monthly_asset, texts
 from gbm_pipeline.engine.checks import Check, Measurement, share_at_most
-from gbm_pipeline.engine.needs import History, Recent, Setting, Wanted
+from gbm_pipeline.engine.needs import Derived, FromSource, History, Recent, Setting, Setup, Wanted
 from gbm_pipeline.engine.stored_months import Months, Partition, by_month
-from gbm_pipeline.fundamentals.point_in_time import point_in_time
+from gbm_pipeline.fundamentals.point_in_time import from_figures, point_in_time
 from gbm_pipeline.fundamentals.receipts import exceeds_public_float
 from gbm_pipeline.fundamentals.statements import ticker_ciks
 from gbm_pipeline.fundamentals.tags import FILED_FIELDS, FLOAT_MONTHS, VALUE_FIELDS
+from gbm_pipeline.sources.vendors.figures import Figures
 from gbm_pipeline.store.manifests import Metadata
 
 BATCH_COMPANIES = 1000
@@ -46,10 +47,29 @@ def _splits(prices: pa.Table) -> pa.Table:
     return prices.take(np.flatnonzero(prices["split_ratio"].to_numpy() != 1))
 
 
+def _has_table(setup: Setup) -> bool:
+    return "fundamentals table" in setup.source.profile.provides
+
+
+# The table is read in the light of the prices' names and splits.
+TABLE = Derived(
+    lambda setup: setup.source.folder.figures if _has_table(setup) else None,
+    keyed=lambda setup: None,
+    signed=lambda setup: (
+        _has_table(setup)
+        and [
+            *(FromSource(part).signature(setup) for part in ("fundamentals", "prices", "securities", "aliases")),
+            setup.settings.data.money,
+        ]
+    ),
+)
+
+
 @monthly_asset(group="panel", columns=FUNDAMENTALS, checks=[fundamentals_coverage])
 def fundamentals(
     wanted: Wanted,
     filed: Annotated[Months, History("edgar_facts")],
+    table: Annotated[Figures | None, TABLE],
     prices: Annotated[Months, History("raw_prices")],
     names: Annotated[Months, Recent("listings", 1)],
     earned: Annotated[Months, Recent("monthly_returns", FLOAT_MONTHS)],
@@ -57,7 +77,7 @@ def fundamentals(
     calendar: Calendar,
 ) -> Iterator[Partition]:
     """One row per ticker with filings: the values on file at the month's close, and the filings behind each."""
-    if (facts := filed.read(categories=["tag", "form", "accession"])).empty:
+    if (facts := filed.read(categories=["tag", "form", "accession"])).empty and table is None:
         yield from (Partition(month, metadata={"companies_expected": 0, "companies_lost": 0}) for month in wanted)
         return
     listings = names.read(["month", "ticker", "ciks", "has_prices"])
@@ -67,20 +87,25 @@ def fundamentals(
     before = months.shift(wanted[0], -1)
     closes, listed = calendar.month_ends(before, wanted[-1]), listings.loc[listings["has_prices"], ["month", "ticker"]]
 
-    def values_of(ciks: dict[str, list[int]]) -> pd.DataFrame:
-        own = facts[facts["cik"].isin([cik for some in ciks.values() for cik in some])]
-        values = point_in_time(own, ciks, splits, closes)
+    ciks = ticker_ciks(listings)
+
+    def values_of(tickers: list[str]) -> pd.DataFrame:
+        if table:
+            values = from_figures(table.rows[table.rows["ticker"].isin(tickers)], splits, closes)
+        else:
+            own = facts[facts["cik"].isin([cik for ticker in tickers for cik in ciks[ticker]])]
+            values = point_in_time(own, {ticker: ciks[ticker] for ticker in tickers}, splits, closes)
         values["month"] = values.pop("as_of").to_numpy("datetime64[M]").astype("datetime64[ms]")
         return values.astype({name: "str" for name in values if name == "ticker" or name.endswith("_filings")}).merge(
             listed, on=["month", "ticker"]
         )
 
-    companies = sorted(ticker_ciks(listings).items())
-    batches = [dict(companies[at : at + BATCH_COMPANIES]) for at in range(0, len(companies) or 1, BATCH_COMPANIES)]
+    companies = sorted(listed["ticker"].unique() if table else ciks)
+    batches = [companies[at : at + BATCH_COMPANIES] for at in range(0, len(companies) or 1, BATCH_COMPANIES)]
     values = pd.concat(map(values_of, batches), ignore_index=True)
     given = {canonical(ticker): count for ticker, count in shares_per_receipt.items()}
     returns = earned.read(["month", "ticker", "price_return", "close"])
-    values["is_receipt"] = exceeds_public_float(values, facts, dict(companies), returns) & ~values["ticker"].isin(given)
+    values["is_receipt"] = exceeds_public_float(values, facts, ciks, returns) & ~values["ticker"].isin(given)
     per_receipt = values["ticker"].map(given).astype(float).fillna(1).mask(values["is_receipt"])
     values[["shares", "shares_year_ago"]] = values[["shares", "shares_year_ago"]].div(per_receipt, axis=0)
 

@@ -14,6 +14,7 @@ from gbm_pipeline.engine.needs import Derived, FromSource, History, Setup, Wante
 from gbm_pipeline.engine.stored_months import Months, Partition
 from gbm_pipeline.sources.mandate import in_force, read_benchmark, read_ticker_list
 from gbm_pipeline.sources.reference import under_price_tickers
+from gbm_pipeline.sources.vendors.funds import spelled_as_in
 
 MANDATE = (
     TICKER
@@ -60,7 +61,8 @@ def mandate(
 ) -> Iterator[Partition]:
     """One row per ticker that is in the benchmark, restricted or not to be shorted at the month's close."""
     earned = returns.read(["month", "ticker", "total_return"]) if returns else pd.DataFrame()
-    dated = None if told.benchmark is None else under_price_tickers(told.benchmark, aliases)
+    if (dated := told.benchmark) is not None:
+        dated = under_price_tickers(dated.assign(ticker=spelled_as_in(known, dated["ticker"])), aliases)
     for month, close in zip(wanted, calendar.month_ends(wanted[0], wanted[-1]), strict=True):
         restricted, no_short = in_force(told.restricted, close), in_force(told.no_short, close)
         weights = pd.Series() if dated is None else _benchmark(dated, earned, month, close)

@@ -84,7 +84,7 @@ def _build(settings: Settings, asset: str, ticker: str | None = None, one_off: b
     from gbm_pipeline.store.snapshot import Snapshot
 
     catalog = open_catalog(settings)
-    if asset != "price_forecasts" and "filings" not in catalog.source.profile.provides:
+    if asset != "price_forecasts" and not catalog.source.profile.has_sec_filings:
         raise GbmError(NO_FILINGS)
     last = settings.end or catalog.months[-1]
     if ticker is not None:  # A misspelling should not cost a whole backtest.

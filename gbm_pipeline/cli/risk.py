@@ -18,7 +18,7 @@ def risk(
     ] = None,
     capital: Annotated[
         float | None,
-        typer.Option(metavar="N", help="Dollars invested; by default the net worth in --holdings, or costs.capital."),
+        typer.Option(metavar="N", help="Money invested; by default the net worth in --holdings, or costs.capital."),
     ] = None,
     month: MonthOption = None,
     first: Annotated[

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
-from gbm_pipeline.common.money import HUNDREDTHS, currency_of
+from gbm_pipeline.common.money import HUNDREDTHS, currency_of, per_dollar
 from gbm_pipeline.config.base import MonthSetting, Section
 
 
@@ -53,11 +53,25 @@ class Data(Section):
         """What a price of 1 in a user's file is worth in `money`."""
         return 0.01 if self.currency in HUNDREDTHS else 1.0
 
+    @property
+    def usual_floors(self) -> dict[str, float]:
+        """The universe's defaults. Only in America is a share under $5 a penny stock: most of London's cost less."""
+        rate, usual = per_dollar(self.money), Universe()
+        price = usual.min_price if self.money == "USD" else rate / 10
+        return {"min_dollar_volume": usual.min_dollar_volume * rate, "min_price": price}
+
 
 class Universe(Section):
-    min_dollar_volume: float = Field(1e6, ge=0, description="Mean dollars traded a day, over 63 days, to exceed.")
+    min_dollar_volume: float = Field(
+        1e6,
+        ge=0,
+        description="Mean value traded a day, over 63 days, to exceed. In any currency, about $1M's worth.",
+    )
     min_price: float = Field(
-        5.0, ge=0, description="Lowest as-traded close. Where those are unknown, it holds for the newest book only."
+        5.0,
+        ge=0,
+        description="Lowest as-traded close; in other currencies, about $0.10's worth. Where those are unknown, "
+        "it holds for the newest book only.",
     )
     write_off_months: int = Field(
         6, ge=1, le=24, description="Whole months without a price after which a name is written off."

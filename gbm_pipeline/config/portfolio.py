@@ -79,16 +79,18 @@ class Portfolio(Section):
     risk_target: float | None = Field(
         None, gt=0, le=1, description="Most yearly volatility (0.10 if unset) or, long-only, tracking error (0.04)."
     )
-    max_gross: float = Field(2.0, gt=0, le=10, description="Long-short: most longs plus shorts, per dollar of capital.")
+    max_gross: float = Field(
+        2.0, gt=0, le=10, description="Long-short: most longs plus shorts, as a multiple of capital."
+    )
     max_active: float | None = Field(None, gt=0, le=1, description="Long-only: furthest a name is from its benchmark.")
     max_sector: float = Field(0.05, ge=0, le=1, description="Largest net or active weight in a sector.")
     max_turnover: float | None = Field(None, gt=0, le=20, description="Most bought plus sold in a month.")
     max_position_volume: float = Field(0.5, gt=0, le=1000, description="Largest position, in days of a name's volume.")
     max_trade_volume: float = Field(0.25, gt=0, le=1000, description="Largest trade, in days of a name's volume.")
     min_short_price: float = Field(5.0, ge=0, description="No short in a name that closes below this.")
-    min_short_volume: float = Field(2e6, ge=0, description="No short in a name that trades fewer dollars a day.")
-    min_position: float = Field(500.0, ge=0, description="Smallest position, in dollars; and never under one share.")
-    min_trade: float = Field(200.0, ge=0, description="Smallest trade, in dollars, unless it closes a position.")
+    min_short_volume: float = Field(2e6, ge=0, description="No short in a name whose value traded a day is lower.")
+    min_position: float = Field(500.0, ge=0, description="Smallest position, in money; and never under one share.")
+    min_trade: float = Field(200.0, ge=0, description="Smallest trade, in money, unless it closes a position.")
 
     quantiles: int = Field(10, ge=2, le=100, description="A leg holds one of this many quantiles.")
     top_n: int | None = Field(None, ge=1, le=10**6, description="A leg holds this many names, instead of a quantile.")
@@ -125,11 +127,14 @@ class Portfolio(Section):
 
 
 class Costs(Section):
-    spread_bps: float = Field(10.0, ge=0, le=1000, description="Flat cost per dollar traded, in basis points.")
+    spread_bps: float = Field(10.0, ge=0, le=1000, description="Flat cost, in basis points of the value traded.")
     impact: float = Field(
-        0.5, ge=0, le=10, description="Cost per dollar is this x daily volatility x sqrt(trade / daily dollar volume)."
+        0.5,
+        ge=0,
+        le=10,
+        description="A trade costs this x daily volatility x sqrt(trade / daily value traded) of its value.",
     )
-    capital: float = Field(1e6, gt=0, le=1e13, description="Dollars invested; sets the impact and the default trades.")
+    capital: float = Field(1e6, gt=0, le=1e13, description="Money invested; sets the impact and the default trades.")
     borrow_bps: float = Field(50.0, ge=0, le=10_000, description="Yearly fee on short positions, in basis points.")
 
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from gbm_pipeline.common.months import Month
 from gbm_pipeline.config.base import MonthSetting, Names, Section
@@ -24,7 +24,7 @@ class Settings(Section):
     live: Live = Field(default_factory=Live)
     data: Data = Field(default_factory=Data)
     checks: Checks = Field(default_factory=Checks)
-    universe: Universe = Field(default_factory=Universe)
+    universe: Universe = Field(default_factory=dict, validate_default=True)
     features: Features = Field(default_factory=Features)
     model: Model = Field(default_factory=Model)
     portfolio: Portfolio = Field(default_factory=Portfolio)
@@ -38,6 +38,12 @@ class Settings(Section):
     @classmethod
     def _each_once(cls, names: tuple[str, ...]) -> tuple[str, ...]:
         return tuple(dict.fromkeys(name.lower() for name in names))
+
+    @field_validator("universe", mode="before")
+    @classmethod
+    def _floors_in_the_currency(cls, given: Any, earlier: ValidationInfo) -> Any:
+        data = earlier.data.get("data")
+        return data.usual_floors | given if data and isinstance(given, dict) else given
 
     @model_validator(mode="after")
     def _range_runs_forwards(self) -> Self:

@@ -186,7 +186,7 @@ class FromSource(Need):
     def signature(self, setup: Setup) -> object:
         source, code = setup.source, code_version(READERS)
         if self.part in ("prices", "splits"):  # Each is read in the light of the other.
-            return [code, source.signature("prices", "splits"), source.profile.read_on]
+            return [code, source.signature("prices", "splits"), source.profile.read_on, setup.settings.data.price_unit]
         also = {"companyfacts": source.signature("securities"), "macro": setup.settings.data.macro_lags}
         return [code, source.signature(self.part), also.get(self.part)]
 

@@ -144,7 +144,9 @@ def _file_against(settings: Settings) -> Values:
 
 def _whole(last: Settings) -> Values:
     # A fetch since that run may have changed these, and the live folder remembers them.
-    return last.model_dump(mode="json", exclude={"live": set(REMEMBERED_KEYS)})
+    # Floors that were left at their defaults follow a change of currency.
+    usual = {name for name, floor in last.data.usual_floors.items() if getattr(last.universe, name) == floor}
+    return last.model_dump(mode="json", exclude={"live": set(REMEMBERED_KEYS), "universe": usual})
 
 
 def _lasting(last: Settings) -> Values:

@@ -105,5 +105,5 @@ def max_daily_return(window: Window) -> np.ndarray:
 
 @factor("liquidity", days=63, needs=VOLUME, sign=1, feature_set="extras")
 def illiquidity(window: Window) -> np.ndarray:
-    """Mean absolute daily return per billion dollars traded, over 63 days. Survivors' data flatters it."""
+    """Mean absolute daily return per billion traded, over 63 days. Survivors' data flatters it."""
     return mean(ratio(np.abs(window.returns), window.dollar_volume / 1e9))

@@ -45,7 +45,7 @@ def yearly_vol(window: Window) -> np.ndarray:
 
 @factor("liquidity", days=LIQUIDITY_DAYS, needs=("volume",), sign=-1, feature_set="core")
 def dollar_volume(window: Window) -> np.ndarray:
-    """Mean dollars traded a day, over 63 days."""
+    """Mean value traded a day, over 63 days."""
     return mean(window.dollar_volume)
 
 

@@ -2,7 +2,7 @@
 
 import heapq
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -34,6 +34,17 @@ def point_in_time(
 
     `splits` has ticker, date and ratio. Share counts are on the basis of the `as_of` day.
     """
+    return _values_of(companies(statements(facts), ciks), splits, as_of)
+
+
+def from_figures(figures: pd.DataFrame, splits: pd.DataFrame, as_of: np.ndarray) -> pd.DataFrame:
+    """The same from a vendor's table: ticker, filed, start, end and the fields, oldest first."""
+    days = {name: day_numbers(figures[name]) for name in ("filed", "start", "end")}
+    table = figures.assign(**days, accession="table")
+    return _values_of(((name, rows.to_dict("list")) for name, rows in table.groupby("ticker")), splits, as_of)
+
+
+def _values_of(named: Iterable[tuple[str, Company]], splits: pd.DataFrame, as_of: np.ndarray) -> pd.DataFrame:
     splits_of: dict[str, list[tuple[int, float]]] = {}
     breaks_of: dict[str, list[int]] = {}
     for ticker, day, ratio in zip(splits["ticker"], day_numbers(splits["date"]), splits["ratio"], strict=True):
@@ -43,7 +54,7 @@ def point_in_time(
             breaks_of.setdefault(ticker, []).append(int(day))
 
     parts = []
-    for ticker, company in companies(statements(facts), ciks):
+    for ticker, company in named:
         part = _read_off(company, splits_of.get(ticker, []), breaks_of.get(ticker, []), day_numbers(as_of))
         parts.append({"ticker": np.full(len(as_of), ticker, object), "as_of": as_of, **part})
     names = ["ticker", "as_of", *VALUE_FIELDS, *(f"{field}_filings" for field in FILED_FIELDS)]
@@ -99,7 +110,10 @@ def _replay(company: Company, splits: Splits, breaks: Sequence[int]) -> Iterator
         state |= _left_behind(state)
         factor = _split_factor(splits, filed)
         previous = counts[-1] if counts and filed - counts[-1].end <= EXPIRY_DAYS else None
-        found = _share_count(company, rows, newest, previous and previous.amount * factor)
+        if "shares" in company:
+            found = _given_count(company, rows, splits, previous)
+        else:
+            found = _share_count(company, rows, newest, previous and previous.amount * factor)
         if found and (previous is None or found[1] >= previous.end - CURRENT_COUNT_DAYS // 2):
             counts.append(Value(found[0] / factor, found[1], (label,)))
             year_ago = [count for count in counts if abs(found[1] - 365 - count.end) <= 45]
@@ -126,6 +140,18 @@ def _left_behind(state: Mapping[str, Value | None]) -> dict[str, None]:
     ends = {flow: year.end for flow in FLOWS if (year := state.get(f"{flow}_ttm"))}
     old = [flow for flow, end in ends.items() if max(ends.values()) - end >= YEAR_DAYS.start]
     return {f"{flow}_{part}": None for flow in old for part in ("ttm", "change")}
+
+
+def _given_count(company: Company, rows: list[int], splits: Splits, previous: Value | None) -> tuple[float, int] | None:
+    """A table's newest count and its date. The count before tells whether it includes a split since that date."""
+    row = next((row for row in reversed(rows) if company["shares"][row] > 0), None)
+    if row is None:
+        return None
+    count, end = company["shares"][row], company["end"][row]
+    then, now = (_split_factor(splits, day) for day in (end, company["filed"][row]))
+    if previous and abs(math.log(count / then / previous.amount)) < abs(math.log(count / now / previous.amount)):
+        count *= now / then
+    return count, end
 
 
 def _share_count(

@@ -108,13 +108,3 @@ def interval(estimate: Estimate, spec: str = ".3f") -> str:
 
 def with_interval(estimate: Estimate, spec: str = ".3f") -> str:
     return number(estimate.value, spec) + ("" if math.isnan(estimate.low) else f" ({interval(estimate, spec)})")
-
-
-def dollars(amount: float) -> str:
-    if not math.isfinite(amount):
-        return MISSING
-    sign = "-" if amount < 0 else ""
-    for size, unit in ((1e12, "T"), (1e9, "B"), (1e6, "M")):
-        if abs(amount) >= size:
-            return f"{sign}${abs(amount) / size:,.2f}{unit}"
-    return f"{sign}${abs(amount):,.0f}"

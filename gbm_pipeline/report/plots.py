@@ -123,18 +123,18 @@ def over_time(traces: Iterable[dict[str, Any]], y: dict[str, Any], day: str = "%
 
 
 def growth_of(returns: pd.Series) -> pd.Series:
-    """What a dollar grows to, from the month before the first return. A month without a return earns nothing."""
+    """What 1 grows to, from the month before the first return. A month without a return earns nothing."""
     start = pd.DatetimeIndex([returns.index[0] - pd.DateOffset(months=1)])
     return pd.Series([1, *statistics.wealth(returns.fillna(0).to_numpy())], start.append(returns.index))
 
 
-def growth(traces: Sequence[dict[str, Any]], title: str = "Value of $1", **layout: Any) -> Figure:
+def growth(traces: Sequence[dict[str, Any]], title: str = "Growth of 1", **layout: Any) -> Figure:
     levels = [level for trace in traces for level in trace["y"] if level is not None] or [1]
     if min(levels) > 0 and max(levels) > LOG_SCALE_FROM * min(levels):
-        y = axis(f"{title} (log scale)", "$,.3~r", type="log", dtick="D2" if max(levels) < 1e3 * min(levels) else 1)
+        y = axis(f"{title} (log scale)", ",.3~r", type="log", dtick="D2" if max(levels) < 1e3 * min(levels) else 1)
     else:
-        y = axis(title, "$,.2f")
-    return over_time(traces, y | {"hoverformat": "$,.2f"}, **layout)
+        y = axis(title, ",.2f")
+    return over_time(traces, y | {"hoverformat": ",.2f"}, **layout)
 
 
 def _whiskers(estimates: Sequence[Estimate]) -> dict[str, Any]:

@@ -61,7 +61,7 @@ class PricePath:
 
 
 def _require_built(results: Results, table: str) -> None:
-    if "filings" not in results.snapshot.source.provides:
+    if not results.snapshot.source.has_sec_filings:
         raise NotFoundError(NO_FILINGS)
     if not results.snapshot.metadata.get(table):
         raise NotFoundError("the company forecasts are not built; build them with `gbm forecast --leaderboard`")

@@ -53,6 +53,10 @@ class BookRisk:
         return self._risk.volatility(self._active) * self.risk_scale
 
     @property
+    def currency(self) -> str:
+        return self._results.settings.data.money
+
+    @property
     def measure(self) -> str:
         return "tracking error" if self.is_long_only else "volatility"
 
@@ -204,7 +208,7 @@ def book_risk(
     model, month, as_run = results.model(model), picks.scored_month(results, month), results.snapshot.settings
     need_risk_model(results)
     if capital is not None and not 0 < capital <= MOST_CAPITAL:
-        raise GbmError(f"the capital must be a positive number of dollars, up to {MOST_CAPITAL:g}, not {capital:g}")
+        raise GbmError(f"the capital must be a positive amount, up to {MOST_CAPITAL:g}, not {capital:g}")
     is_floored = results.snapshot.files("floored_holdings", model, month, month)
     noted = results.book_notes(model, "floored_holdings" if is_floored else "holdings").get(month, {})
     if "risk_scale" not in noted:

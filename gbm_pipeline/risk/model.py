@@ -20,7 +20,7 @@ STYLES = {
     "momentum": "Return over 12 months, less the last",
     "reversal": "Return over the last month",
     "volatility": "Log of volatility",
-    "liquidity": "Log of dollar volume",
+    "liquidity": "Log of value traded",
     "size": "Log of market cap",
     "value": "Book equity over market cap",
 }

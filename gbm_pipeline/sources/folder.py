@@ -14,11 +14,15 @@ from gbm_pipeline.common.sessions import month_ends, require_calendar
 from gbm_pipeline.config.data import Data
 from gbm_pipeline.errors import GbmError, some
 from gbm_pipeline.sources import reference
+from gbm_pipeline.sources.currency import currency_notes, to_whole_units
 from gbm_pipeline.sources.identities import Identities
+from gbm_pipeline.sources.naming import Naming
 from gbm_pipeline.sources.parts import SYNTHETIC_MARKER, find_part, passed_over
 from gbm_pipeline.sources.trading_days import SAMPLE_ROWS, check_trading_days
 from gbm_pipeline.sources.vendors.adjustments import is_possible
 from gbm_pipeline.sources.vendors.companyfacts import SCHEMA, absent_companies, read_companyfacts
+from gbm_pipeline.sources.vendors.figures import Figures, check_units, read_figures
+from gbm_pipeline.sources.vendors.funds import read_members
 from gbm_pipeline.sources.vendors.macro import read_macro
 from gbm_pipeline.sources.vendors.prices import Prices, load_prices
 from gbm_pipeline.sources.vendors.quotes import QUOTE_DAYS, doubt_about_quote
@@ -34,7 +38,9 @@ class SourceFolder:
     def _loaded(self) -> Prices:
         if (path := find_part(self.path, "prices")) is None:
             raise GbmError(f"{self.path} has no prices.parquet, prices.csv or prices/ folder")
-        return load_prices(path, self.data, self._optional("splits", partial(reference.read_splits, data=self.data)))
+        loaded = load_prices(path, self.data, self._optional("splits", partial(reference.read_splits, data=self.data)))
+        to_whole_units(loaded.rows, self.data)
+        return loaded
 
     @cached_property
     def prices(self) -> pd.DataFrame:
@@ -42,7 +48,7 @@ class SourceFolder:
 
     def take_prices(self) -> pd.DataFrame:
         """Hand over the largest frame of a run, for the caller to use up. It is read again if asked for."""
-        prices, _ = self.prices, (self.splits, self.identities)
+        prices, _ = self.prices, (self.splits, self.identities, self.tickers)
         for name in ("prices", "_loaded"):
             self.__dict__.pop(name, None)
         return prices
@@ -58,6 +64,18 @@ class SourceFolder:
         return self._loaded.identities
 
     @cached_property
+    def tickers(self) -> pd.Index:
+        return self.prices["ticker"].cat.categories
+
+    @cached_property
+    def figures(self) -> Figures | None:
+        """A fundamentals table. Where there is one, the companyfacts are not used."""
+        if (path := find_part(self.path, "fundamentals")) is None:
+            return None
+        naming = Naming(self.tickers, self.identities, self.securities, self.aliases)
+        return read_figures(path, self.data, naming, self.splits)
+
+    @cached_property
     def securities(self) -> pd.DataFrame | None:
         return self._optional("securities", reference.read_securities)
 
@@ -68,7 +86,7 @@ class SourceFolder:
 
     @cached_property
     def membership(self) -> pd.DataFrame | None:
-        return self._optional("membership", partial(reference.read_membership, data=self.data))
+        return self._optional("membership", partial(read_members, data=self.data, priced=lambda: self.tickers))
 
     @cached_property
     def aliases(self) -> pd.DataFrame | None:
@@ -83,7 +101,7 @@ class SourceFolder:
         return self._optional("macro", partial(read_macro, data=self.data))
 
     def facts(self) -> pa.Table:
-        path = find_part(self.path, "companyfacts")
+        path = None if self.figures else find_part(self.path, "companyfacts")
         return read_companyfacts(path, self._ciks()) if path and self._ciks() else SCHEMA.empty_table()
 
     def profile(self) -> Profile:
@@ -103,6 +121,14 @@ class SourceFolder:
         if min(last, months.newest_finished()) < first:
             raise GbmError(f"too little history: the prices in {self.path} cover no finished month")
         facts, notes = find_part(self.path, "companyfacts"), list(self._loaded.notes)
+        notes += currency_notes(prices, self.data, self.path)
+        if self.figures:
+            check_units(self.figures, prices)
+            notes += self.figures.notes
+            notes += ["The companyfacts are not used, as there is a fundamentals table."] if facts else []
+            facts = None
+        elif table := find_part(self.path, "fundamentals"):
+            notes.append(f"{table.name} is not read as fundamentals, since it has no column period_end.")
         if facts and not self._ciks():
             facts = None
             notes.append("The companyfacts are not used: no securities.csv with a cik column links them to tickers.")
@@ -117,7 +143,8 @@ class SourceFolder:
             "high and low": "high" in prices and "low" in prices,
             "splits": self.splits is not None,
             "traded closes": "traded_close" in prices,
-            "filings": facts is not None,
+            "filings": bool(facts or self.figures),
+            "fundamentals table": bool(self.figures),
             "sectors": self.sectors is not None or (securities is not None and securities["sector"].notna().any()),
             "dated sectors": self.sectors is not None,
             "membership": self.membership is not None,

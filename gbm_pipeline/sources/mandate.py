@@ -25,6 +25,7 @@ from gbm_pipeline.sources.tables.tabular import (
     refuse_conflicts,
     tickers,
 )
+from gbm_pipeline.sources.vendors.funds import fund_columns, read_fund_holdings
 
 ONE_TICKER = r"[^\s,;|#]+( \w\w EQUITY)?"
 # Matched against headings without case, spaces or punctuation.
@@ -37,32 +38,43 @@ SPAN_HEADINGS = {
 
 def read_benchmark(path: Path, data: Data) -> pd.DataFrame:
     """Columns: date, ticker, weight. Each date's weights add up to 1, whatever unit they are written in."""
-    table = read_table(path, ["date", "ticker", "weight"], (), data)
-    if table.empty:
-        raise GbmError(f"{path} lists no weights; give a row for each date and ticker")
-    written = table["weight"].astype(str)
-    frame = pd.DataFrame(
-        {
-            "date": dates(table["date"], path),
-            "ticker": tickers(table["ticker"], path).astype(str),
-            "weight": numbers(written.str.replace(r"\s*%\s*$", "", regex=True), path),
-        }
-    )
+    if (columns := fund_columns(path)) & {"weight", "market_value"} and (
+        "date" not in columns or "asset_class" in columns
+    ):
+        frame = read_fund_holdings(path, data)
+        frame["in_percent"] = False
+    else:
+        frame = _dated_weights(path, data)
     for column in ("date", "weight"):
         refuse_blanks(frame, column, "ticker", path)
     if len(wrong := frame[(frame["weight"] < 0) | np.isinf(frame["weight"])]):
-        day, ticker, weight = wrong.iloc[0]
+        day, ticker, weight = wrong[["date", "ticker", "weight"]].iloc[0]
         raise GbmError(
             f"{path}: {ticker} has the weight {weight:g} on {day:%Y-%m-%d}; a benchmark's weights must be finite and "
             "not negative"
         )
-    units = written.str.contains("%").astype(float).where(frame["weight"] > 0).groupby(frame["date"]).nunique()
+    units = frame.pop("in_percent").astype(float).where(frame["weight"] > 0).groupby(frame["date"]).nunique()
     if len(odd := units[units != 1]):
         problem = "are all zero" if odd.iloc[0] == 0 else "are written both with and without a % sign"
         raise GbmError(f"{path}: the weights on {odd.index[0]:%Y-%m-%d} {problem}; correct them")
     frame = refuse_conflicts(frame, ["ticker", "date"], path)
     frame["weight"] /= frame.groupby("date")["weight"].transform("sum")
     return frame.sort_values(["date", "ticker"], ignore_index=True)
+
+
+def _dated_weights(path: Path, data: Data) -> pd.DataFrame:
+    table = read_table(path, ["date", "ticker", "weight"], (), data)
+    if table.empty:
+        raise GbmError(f"{path} lists no weights; give a row for each date and ticker")
+    written = table["weight"].astype(str)
+    return pd.DataFrame(
+        {
+            "date": dates(table["date"], path),
+            "ticker": tickers(table["ticker"], path).astype(str),
+            "weight": numbers(written.str.replace(r"\s*%\s*$", "", regex=True), path),
+            "in_percent": written.str.contains("%"),
+        }
+    )
 
 
 def read_ticker_list(listed: tuple[str, ...] | Path, data: Data) -> pd.DataFrame:

@@ -6,6 +6,7 @@ from pathlib import Path
 from gbm_pipeline.errors import GbmError
 
 PARTS = ("prices", "splits", "securities", "sectors", "membership", "aliases", "unfetched", "companyfacts", "macro")
+PARTS += ("fundamentals",)
 INDEX_WEIGHTS = "index_weights"
 """Stands in for `sectors`, as an index's weights often come with each name's sector."""
 SYNTHETIC_MARKER = "SYNTHETIC.txt"
@@ -32,6 +33,8 @@ def find_part(folder: Path, part: str) -> Path | None:
         raise GbmError(f"{folder} holds both {' and '.join(sorted(path.name for path in found))}; keep one")
     if not found and part == "sectors":
         return find_part(folder, INDEX_WEIGHTS)
+    if not found and part == "fundamentals":
+        return find_part(folder, "sf1") or find_part(folder, "sharadar_sf1")
     return found[0] if found else None
 
 

@@ -27,5 +27,10 @@ class Profile:
         return [name.removeprefix("macro:") for name in self.provides if name.startswith("macro:")]
 
     @property
+    def has_sec_filings(self) -> bool:
+        """A fundamentals table provides `filings` too, but not the detail that company forecasts need."""
+        return "filings" in self.provides and "fundamentals table" not in self.provides
+
+    @property
     def knows_traded_closes(self) -> bool:
         return "splits" in self.provides or "traded closes" in self.provides

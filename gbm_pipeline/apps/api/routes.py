@@ -49,7 +49,9 @@ Ticker = Annotated[str, Path(min_length=1, max_length=LONGEST_NAME)]
 Model = Annotated[str | None, Query(max_length=LONGEST_NAME, description="The headline model by default.")]
 Month = Annotated[str | None, Query(pattern=MONTH, description="YYYY-MM; the newest by default.")]
 Earned = Annotated[str | None, Query(pattern=MONTH, description="YYYY-MM, a month in which returns were earned.")]
-Capital = Annotated[float | None, Query(gt=0, le=MOST_CAPITAL, description="Dollars; costs.capital by default.")]
+Capital = Annotated[
+    float | None, Query(gt=0, le=MOST_CAPITAL, description="In data.currency; costs.capital by default.")
+]
 Position = Annotated[str, StringConstraints(pattern=r"^.{1,100}:[-+]?[0-9]{0,3}\.?[0-9]{1,20}$")]
 Weights = Annotated[
     list[Position] | None,

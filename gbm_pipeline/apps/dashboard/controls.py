@@ -7,6 +7,7 @@ from typing import Any, get_args
 
 import streamlit as st
 
+from gbm_pipeline.common.money import currency_sign
 from gbm_pipeline.common.months import Month
 from gbm_pipeline.config.base import Section
 from gbm_pipeline.config.portfolio import Portfolio
@@ -17,9 +18,9 @@ Controls = dict[str, tuple[str, float | None]]
 """Each setting's label and, for a number, its step."""
 
 COSTS: Controls = {
-    "spread_bps": ("Flat cost (bp per dollar traded)", 5.0),
+    "spread_bps": ("Flat cost (bp of value traded)", 5.0),
     "impact": ("Impact coefficient", 0.1),
-    "capital": ("Capital ($)", 1e6),
+    "capital": ("Capital ({currency})", 1e6),
     "borrow_bps": ("Borrow fee (bp a year)", 25.0),
 }
 PORTFOLIO: Controls = {
@@ -67,10 +68,15 @@ def sidebar_controls(results: Results) -> Choice:
         if first < last:
             first, last = st.select_slider("Months", scored, (first, last))
         with st.expander("Costs", expanded=True):
-            costs = _changes(results.settings.costs, COSTS)
+            costs = _changes(results.settings.costs, _in_currency(COSTS, results.settings.data.money))
         with st.expander("Portfolio"):
             portfolio = _portfolio_changes(results.settings.portfolio)
     return Choice(model, first, last, portfolio, costs)
+
+
+def _in_currency(controls: Controls, currency: str) -> Controls:
+    sign = currency_sign(currency).strip()
+    return {name: (label.format(currency=sign), step) for name, (label, step) in controls.items()}
 
 
 def _portfolio_changes(book: Portfolio) -> Changes:

@@ -20,7 +20,7 @@ def comparison(results: Results, model: str) -> list[Block]:
     ]
     return [
         standings(results, sharpe_interval=True),
-        Chart("model_growth", "Growth after costs", "Each model's book, from the same dollar.", plots.growth(paths)),
+        Chart("model_growth", "Growth after costs", "Each model's book, from the same start.", plots.growth(paths)),
         Chart(
             "model_gaps",
             f"How far {model} is ahead",

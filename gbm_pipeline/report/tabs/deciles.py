@@ -42,7 +42,7 @@ def deciles(results: Results, model: str) -> list[Block]:
             "decile_growth",
             "Each decile against the universe",
             "Lines that fan out and stay in order mean the ranking held through time.",
-            plots.growth(paths, "Relative value of $1"),
+            plots.growth(paths, "Relative growth of 1"),
         ),
         Chart(
             "decile_spread",

@@ -4,6 +4,7 @@ import math
 
 import pandas as pd
 
+from gbm_pipeline.common.money import money
 from gbm_pipeline.portfolio import statistics
 from gbm_pipeline.portfolio.statistics import estimate
 from gbm_pipeline.portfolio.summary import (
@@ -13,7 +14,7 @@ from gbm_pipeline.portfolio.summary import (
     performance,
 )
 from gbm_pipeline.report import plots
-from gbm_pipeline.report.blocks import Block, Card, Cards, Chart, Notice, Table, dollars, interval, number
+from gbm_pipeline.report.blocks import Block, Card, Cards, Chart, Notice, Table, interval, number
 from gbm_pipeline.report.tabs.overview import estimate_card
 from gbm_pipeline.results import Results
 from gbm_pipeline.results.profiles import cost_sensitivity
@@ -55,10 +56,10 @@ def _trading_figures(results: Results, model: str, report: pd.DataFrame) -> Card
             Card("Turnover a month", number(summary.turnover, ".0%"), turnover),
             Card("Costs a year", f"{sum(cost.value for cost in paid.values()):.2%}", "spread, impact and borrow"),
             *(estimate_card(f"{name.capitalize()} cost a year", cost, ".2%") for name, cost in paid.items()),
-            Card("Break-even cost", f"{number(summary.break_even_bps, ',.0f')} bp", "per dollar traded, all in"),
+            Card("Break-even cost", f"{number(summary.break_even_bps, ',.0f')} bp", "of the value traded, all in"),
             Card(
                 "Capacity",
-                dollars(summary.capacity),
+                money(summary.capacity, results.settings.data.money, short=True),
                 "impact is switched off" if math.isnan(summary.capacity) else "where impact eats the profit",
             ),
             Card("Delisted while held", f"{summary.stopped_positions:,}", "positions written off"),
@@ -108,7 +109,7 @@ def _sensitivity(report: pd.DataFrame, assumed: float) -> Chart:
         plots.line("net Sharpe ratio", sharpe, plots.BLUE),
         plots.line("as assumed", sharpe.loc[[assumed]], plots.INK) | {"marker": {"size": 10}},
     ]
-    x = plots.axis("Flat cost per dollar traded (bp)", zeroline=False)
+    x = plots.axis("Flat cost (bp of the value traded)", zeroline=False)
     figure = plots.figure(traces, x, plots.axis("Net Sharpe ratio", ".2f", rangemode="tozero"))
     reading = "Read off the Sharpe ratio of the same trades at the cost you really pay; impact and borrow are on top."
     return Chart("cost_sensitivity", "If trading costs more", reading, figure)

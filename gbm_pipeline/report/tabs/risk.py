@@ -7,9 +7,10 @@ from itertools import groupby
 import numpy as np
 import pandas as pd
 
+from gbm_pipeline.common.money import money
 from gbm_pipeline.errors import NotFoundError
 from gbm_pipeline.report import plots
-from gbm_pipeline.report.blocks import Block, Card, Cards, Chart, Notice, Table, dollars, number, table_of
+from gbm_pipeline.report.blocks import Block, Card, Cards, Chart, Notice, Table, number, table_of
 from gbm_pipeline.results import Results
 from gbm_pipeline.results.calibration import calibration
 from gbm_pipeline.results.return_attribution import ReturnAttribution, return_attribution
@@ -39,7 +40,8 @@ def _without_gaps(blocks: list[Block]) -> list[Block]:
 
 
 def of_book(book: BookRisk, whose: str = "") -> list[Block]:
-    label = f"{whose or f'The book of {book.model}'} at the close of {book.month}, on {dollars(book.capital)}"
+    capital = money(book.capital, book.currency, short=True)
+    label = f"{whose or f'The book of {book.model}'} at the close of {book.month}, on {capital}"
     tone = "caution" if book.left_out or book.notes else "plain"
     notice = Notice("", [book.sentence(), *book.notes], tone, label, wide=True)
     if book.weights.empty:
@@ -156,7 +158,7 @@ def _contributors(book: BookRisk) -> Table:
 def _slowest(book: BookRisk) -> Table:
     names = book.names[book.names["weight"] != 0].nlargest(MONTHS_SHOWN, "days_to_liquidate")
     rows = [
-        [ticker, number(weight, POINTS), dollars(abs(weight) * book.capital), _days(days)]
+        [ticker, number(weight, POINTS), money(abs(weight) * book.capital, book.currency, short=True), _days(days)]
         for ticker, weight, days in names[["ticker", "weight", "days_to_liquidate"]].itertuples(index=False)
     ]
     reading = f"The slowest positions, at {VOLUME_SHARE:.0%} of the mean daily volume of the last 63 days."

@@ -3,8 +3,9 @@
 import pandas as pd
 
 from gbm_pipeline.common import months
+from gbm_pipeline.common.money import money
 from gbm_pipeline.report import plots
-from gbm_pipeline.report.blocks import Block, Card, Cards, Chart, Table, dollars, number, table_of
+from gbm_pipeline.report.blocks import Block, Card, Cards, Chart, Table, number, table_of
 from gbm_pipeline.report.tabs.forecasts import outlook
 from gbm_pipeline.report.waterfall import waterfall
 from gbm_pipeline.results import Results
@@ -52,12 +53,17 @@ def stock(results: Results, model: str, history: pd.DataFrame) -> list[Block]:
             percentile=("Percentile", ".0%"),
         ),
     ]
-    return [*blocks, *([_filings(why)] if len(why.filings) else []), *outlook(results, why.ticker)]
+    currency = "USD" if results.snapshot.source.has_sec_filings else results.settings.data.money
+    return [*blocks, *([_filings(why, currency)] if len(why.filings) else []), *outlook(results, why.ticker)]
 
 
-def _filings(why: Explanation) -> Table:
+def _filings(why: Explanation, currency: str) -> Table:
     rows = [
-        [field, number(value, ",.0f") if field == "shares" else dollars(value), filings if pd.notna(filings) else ""]
+        [
+            field,
+            number(value, ",.0f") if field == "shares" else money(value, currency, short=True),
+            filings if pd.notna(filings) else "",
+        ]
         for field, value, filings in why.filings.itertuples(index=False)
     ]
     reading = f"The figures as known at the close of {why.month}, with the accession and date of each filing."

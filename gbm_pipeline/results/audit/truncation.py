@@ -134,6 +134,8 @@ def _public_part(whole: SourceFolder, close: np.datetime64, closes: pd.DataFrame
         public.membership = joined.assign(end_date=joined["end_date"].mask(joined["end_date"] > close))
     if whole.sectors is not None:
         public.sectors = whole.sectors[whole.sectors["date"] <= close]
+    if whole.figures:
+        public.figures = replace(whole.figures, rows=whole.figures.rows[whole.figures.rows["filed"] < close])
     public.prices = prices
     public.facts = partial(_filed_before, whole, close)  # type: ignore[method-assign]
     return public

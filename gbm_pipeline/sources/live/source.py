@@ -30,7 +30,8 @@ class LiveSource(Source):
 
     @cached_property
     def profile(self) -> Profile:
-        stored, latest = super().profile, self.state.quotes
+        stored, unit = super().profile, self.settings.data.price_unit
+        latest = {name: (day, close * unit) for name, (day, close) in self.state.quotes.items()}
         newer = {name: latest[name] for name, (day, _) in stored.quotes.items() if latest.get(name, [""])[0] >= day}
         doubts = {name: (self.state if name in newer else stored).doubts.get(name) for name in stored.quotes}
         return replace(stored, quotes=stored.quotes | newer, doubts={name: why for name, why in doubts.items() if why})

@@ -33,7 +33,7 @@ NOTES = {
     "no_adjusted": "No adjusted close for {}: returns leave out dividends, unless the close includes them.",
     "no_splits": "No adjusted close or list of splits for {}: the close is taken to be adjusted for splits, and "
     "returns leave out dividends unless it includes them.",
-    "no_close": "Only an adjusted close for {}: price levels and dollar volume are lowered by later dividends.",
+    "no_close": "Only an adjusted close for {}: price levels and value traded are lowered by later dividends.",
     "yfinance": "The close of {} is read as yfinance's default, which includes dividends.",
     "no_volume": "No volume for {}, unlike other tickers, so they cannot pass universe.min_dollar_volume.",
     "spread": "Prices of {} come from several files, which are taken to be adjusted to the same day.",
