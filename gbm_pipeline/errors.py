@@ -40,3 +40,8 @@ def some(names: Collection[str], limit: int | None = 5) -> str:
     """The first few of `names`, and how many more there are."""
     shown = sorted(names)[:limit]
     return ", ".join(shown) + (f" and {len(names) - len(shown):,} more" if len(names) > len(shown) else "")
+
+
+def in_one_line(error: BaseException) -> str:
+    """What a user's own code raised."""
+    return f"{type(error).__name__}: {' '.join(str(error).split())[:300]}".removesuffix(": ")

@@ -31,14 +31,14 @@ from gbm_pipeline.sources.custom import read_feature_table, values_known_before
 
 def _read_own_tables(setup: Setup) -> list[tuple[pd.DataFrame, int]]:
     return [
-        (read_feature_table(table.path, setup.settings.data), table.expiry_days)
+        (read_feature_table(table.path, setup.settings.data, table.known_at_close), table.expiry_days)
         for table in setup.settings.features.tables
     ]
 
 
 OWN_TABLES = Derived(
     _read_own_tables,
-    keyed=lambda setup: [(table.path.name, table.expiry_days) for table in setup.settings.features.tables],
+    keyed=lambda setup: [table.choices for table in setup.settings.features.tables],
     signed=lambda setup: [
         custom_signature(table.path for table in setup.settings.features.tables),
         setup.settings.data.date_order,

@@ -33,7 +33,10 @@ FLAGS = {
     "data_dir": DataDir,
     "start": Annotated[str | None, _option("--start", metavar="YYYY-MM", text="First month to score.")],
     "end": Annotated[str | None, _option("--end", metavar="YYYY-MM", text="Last month to build.")],
-    "models": Annotated[list[str] | None, _option("--model", metavar="NAME", text="A model to run; repeat for more.")],
+    "models": Annotated[
+        list[str] | None,
+        _option("--model", metavar="NAME|FILE", text="A model, FILE.py:NAME, or a file of scores; repeat for more."),
+    ],
     "config": Annotated[Path | None, _option("--config", metavar="FILE", text="Settings file; gbm.toml by default.")],
     "assignments": Annotated[list[str] | None, _option("--set", metavar="section.key=value", text="Change a setting.")],
 }
@@ -54,6 +57,12 @@ class Flags:
         return {name: getattr(self, name) for name in ("source", "data_dir", "start", "end")} | {
             "models": ",".join(self.models or [])
         }
+
+    def model_names(self) -> list[str]:
+        """A model given as a file goes by its name."""
+        from gbm_pipeline.config.own_models import with_model_files
+
+        return with_model_files({"models": self.values["models"]})["models"]
 
     def settings(self) -> Settings:
         """For commands that build."""
@@ -91,7 +100,8 @@ class Flags:
     def results(self) -> Results:
         """For commands that read: the last run's results, or those of other settings, built as needed.
 
-        Other settings do not become the active ones. `--model` alone picks among the last run's models.
+        Other settings do not become the active ones. `--model` alone picks among the last run's models by name;
+        given as a file, a model is first brought up to date with that file.
         """
         from gbm_pipeline.engine.settings import last_settings
         from gbm_pipeline.results import Results
@@ -101,6 +111,7 @@ class Flags:
             snapshot = Snapshot.open(self.store_root())
             if set(self.models or []) <= set(snapshot.settings.models):
                 _mention_edits(snapshot)
+                _mention_edited_files(snapshot)
                 return Results(snapshot.only(self.models) if self.models else snapshot)
         from gbm_pipeline.cli.progress import run_with_progress
 
@@ -114,6 +125,16 @@ def _mention_edits(snapshot: Snapshot, but_for: tuple[str, ...] = ()) -> None:
 
     if edits := unrun_edits(snapshot, but_for):
         say(edits, "yellow", stderr=True)
+
+
+def _mention_edited_files(snapshot: Snapshot) -> None:
+    from gbm_pipeline.cli.output import say
+
+    if snapshot.own_files:
+        from gbm_pipeline.engine.own_files import edited_files
+
+        if edited := edited_files(snapshot.own_files, snapshot.root):
+            say(edited, "yellow", stderr=True)
 
 
 def changed_settings(settings: Settings) -> list[str]:

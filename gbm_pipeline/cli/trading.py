@@ -36,9 +36,9 @@ def _open(flags: Flags, month: str | None, published: bool) -> tuple[Results, st
             raise NotFoundError(
                 f"no book is on record for that month; on record: {months.describe(recorded) or 'none'}"
             )
-        for model in flags.models or []:
+        for model in flags.model_names():
             Results(first).model(model)
-        results = Results(first.only(flags.models) if flags.models else first)
+        results = Results(first.only(flags.model_names()) if flags.models else first)
         say(f"As published at {first.published_at}.", stderr=True)
     else:
         results = flags.results()

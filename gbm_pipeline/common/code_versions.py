@@ -64,7 +64,7 @@ def reachable(*modules: str) -> tuple[str, ...]:
 
 
 @cache
-def _version_of(name: str) -> str:
+def version_of(name: str) -> str:
     if name.startswith(PACKAGE):
         return hashlib.sha256(source_of(name).encode()).hexdigest()
     for distribution in DISTRIBUTIONS.get(name, (name,)):
@@ -77,7 +77,7 @@ def _version_of(name: str) -> str:
 
 @cache
 def code_version(*modules: str) -> str:
-    return hashlib.sha256("|".join(map(_version_of, reachable(*modules))).encode()).hexdigest()[:24]
+    return hashlib.sha256("|".join(map(version_of, reachable(*modules))).encode()).hexdigest()[:24]
 
 
 def mentioned(names: Iterable[str], *modules: str) -> set[str]:

@@ -11,6 +11,7 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from gbm_pipeline.config.base import Values, listed
+from gbm_pipeline.config.own_models import is_reference, with_model_files
 from gbm_pipeline.config.portfolio import METHOD_SETTINGS, names_a_file, with_method
 from gbm_pipeline.config.settings import Settings
 from gbm_pipeline.errors import GbmError, unknown
@@ -76,7 +77,7 @@ def overridden(base: Mapping[str, Any], changes: Mapping[str, Any], implied: boo
         foreign = [name for method, own in METHOD_SETTINGS.items() if method != new["method"] for name in own]
         base = {**base, "portfolio": {name: value for name, value in old.items() if name not in foreign}}
         changes = {**changes, "portfolio": new}
-    return merge(base, changes)
+    return merge(with_model_files(base), changes)
 
 
 def validate(values: Mapping[str, Any]) -> Settings:
@@ -149,7 +150,9 @@ def anchor_paths(values: Any, folder: Path) -> Any:
 def with_paths(values: Any, change: Callable[[Path], Path], key: str = "") -> Any:
     """`values` with `change` applied to every path among them."""
     if isinstance(values, dict):
-        return {name: with_paths(value, change, name) for name, value in values.items()}
+        return {n: with_paths(value, change, "path" if key == "model_files" else n) for n, value in values.items()}
+    if key == "models" and isinstance(entries := listed(values), list | tuple):
+        return [str(change(Path(entry))) if is_reference(entry) else entry for entry in entries]
     if isinstance(values := listed(values) if key == "functions" else values, list | tuple):
         return [with_paths(value, change, "path" if key == "functions" else key) for value in values]
     if key in LIST_KEYS and isinstance(values, str | Path) and names_a_file(values):

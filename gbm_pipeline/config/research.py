@@ -11,12 +11,21 @@ from gbm_pipeline.config.base import Names, Section
 class FeatureTable(Section):
     path: Path = Field(description="CSV or Parquet file: ticker, date (when the values became known), values.")
     expiry_days: int = Field(45, ge=1, le=36_500, description="Days after which a value counts as missing.")
+    known_at_close: bool | None = Field(
+        None, description="Values were known by the close of their date; otherwise they count from the next day."
+    )
+
+    @property
+    def choices(self) -> list[object]:
+        """All that can change a result, which the file's folder cannot."""
+        return [self.path.name, self.expiry_days, *["known at close"] * bool(self.known_at_close)]
 
 
 class Features(Section):
     sets: Names = Field(("core", "anomalies"), description="Feature sets that the models learn from.")
     tables: tuple[FeatureTable, ...] = Field((), description="Your own values, joined as of the date known.")
-    functions: Names = Field((), description="Your own factors, each as `file.py:function`.")
+    functions: Names = Field((), description="Your own factors, each as `file.py:function` or `file.pkl`.")
+    exclude: Names = Field((), description="Single features that the fitted models do not see.")
 
 
 class Model(Section):

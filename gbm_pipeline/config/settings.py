@@ -6,10 +6,11 @@ from typing import Any, Self
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from gbm_pipeline.common.months import Month
-from gbm_pipeline.config.base import MonthSetting, Names, Section
+from gbm_pipeline.config.base import MonthSetting, Section
 from gbm_pipeline.config.data import Checks, Data, Demo, Universe
 from gbm_pipeline.config.forecasts import Forecasts
 from gbm_pipeline.config.live import Live
+from gbm_pipeline.config.own_models import Blend, ModelNames, OwnName, with_model_files
 from gbm_pipeline.config.portfolio import Costs, Evaluation, Portfolio
 from gbm_pipeline.config.research import Compute, Features, Model
 
@@ -19,7 +20,13 @@ class Settings(Section):
     data_dir: Path = Field(Path("data"), description="Where results are stored.")
     start: MonthSetting | None = Field(None, description="First month to score; as early as possible if unset.")
     end: MonthSetting | None = Field(None, description="Last month to build; the newest finished one if unset.")
-    models: Names = Field(("xgboost", "lightgbm", "ridge", "ensemble"), min_length=1, description="Models to run.")
+    models: ModelNames = Field(
+        ("xgboost", "lightgbm", "ridge", "ensemble"),
+        min_length=1,
+        description="Models to run: names, estimators as `file.py:name` or `file.pkl`, or files of scores.",
+    )
+    model_files: dict[OwnName, str] = Field({}, description="Names of your choice for such estimators and files.")
+    blends: dict[OwnName, Blend] = Field({}, description="Named blends of models. One runs when `models` names it.")
     demo: Demo = Field(default_factory=Demo)
     live: Live = Field(default_factory=Live)
     data: Data = Field(default_factory=Data)
@@ -34,10 +41,10 @@ class Settings(Section):
     compute: Compute = Field(default_factory=Compute)
     experiments: dict[str, dict[str, Any]] = Field({}, description="Named changes to these settings, for gbm compare.")
 
-    @field_validator("models")
+    @model_validator(mode="before")
     @classmethod
-    def _each_once(cls, names: tuple[str, ...]) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(name.lower() for name in names))
+    def _models_go_by_name(cls, values: Any) -> Any:
+        return with_model_files(values) if isinstance(values, dict) else values
 
     @field_validator("universe", mode="before")
     @classmethod

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, get_type_hints
 
 from gbm_pipeline.config import Settings
 from gbm_pipeline.engine.checks import Check
-from gbm_pipeline.engine.needs import Need, Setup, need_of
+from gbm_pipeline.engine.needs import Call, Need, Setup, need_of
 from gbm_pipeline.engine.stored_months import Partition
 
 
@@ -29,6 +29,19 @@ texts, floats, counts, flags, days = map(_columns_of, ("text", "float", "int", "
 MONTH = days(month="The first day of the partition's month.")
 TICKER = texts(ticker="The stock, as the source spells it.")
 MODEL = texts(model="The model or rule.")
+
+
+class Inputs:
+    """The base of a dataclass of parameters that several assets share. Its fields declare needs as parameters do."""
+
+
+def _parameters(function: Callable[..., object]) -> dict[str, Any]:
+    hints = get_type_hints(function, include_extras=True)
+    return {name: hints.get(name) for name in inspect.signature(function).parameters}
+
+
+def _is_inputs(hint: object) -> bool:
+    return isinstance(hint, type) and issubclass(hint, Inputs)
 
 
 @dataclass(frozen=True)
@@ -66,10 +79,17 @@ class Asset:
 
     @cached_property
     def needs(self) -> dict[str, Need]:
-        hints = get_type_hints(self.compute, include_extras=True)
+        """By parameter, or as `parameter.field` for `Inputs`."""
+        hints: dict[str, Any] = {}
+        for name, hint in _parameters(self.compute).items():
+            hints |= {f"{name}.{n}": h for n, h in _parameters(hint).items()} if _is_inputs(hint) else {name: hint}
+        return {name: need_of(hint, f"{self.name}({name})") for name, hint in hints.items()}
+
+    def arguments(self, call: Call) -> dict[str, object]:
+        supplied = {name: need.supply(call) for name, need in self.needs.items()}
         return {
-            name: need_of(hints.get(name), f"{self.name}({name})")
-            for name in inspect.signature(self.compute).parameters
+            name: hint(*(supplied[f"{name}.{n}"] for n in _parameters(hint))) if _is_inputs(hint) else supplied[name]
+            for name, hint in _parameters(self.compute).items()
         }
 
     def columns_in(self, setup: Setup) -> Columns:

@@ -62,7 +62,7 @@ class Build:
         before = Months(own, self.catalog.store.root, self.catalog.columns(node), months.span)
         setup = self.catalog.setup(node.model)
         call = Call(setup, wanted, self.workers, self._memo, partial(self._months, wanted), before)
-        partitions = asset.compute(**{name: need.supply(call) for name, need in asset.needs.items()})
+        partitions = asset.compute(**asset.arguments(call))
         self._commit_all(node, (partition for partition in partitions if partition.month in fingerprints), fingerprints)
 
     def _months(self, wanted: list[Month], window: Window) -> Months:

@@ -11,8 +11,8 @@ from gbm_pipeline.config import Settings
 from gbm_pipeline.engine import stored_months
 from gbm_pipeline.engine.asset import Graph
 from gbm_pipeline.engine.needs import ALL_HISTORY, Derived, Node, Setup, Window
-from gbm_pipeline.errors import GbmError, unknown
-from gbm_pipeline.models.catalogue import MODELS
+from gbm_pipeline.errors import GbmError
+from gbm_pipeline.models.catalogue import specs_behind
 from gbm_pipeline.sources.opening import open_source
 from gbm_pipeline.sources.source import Source
 from gbm_pipeline.store.files import digest, digest_of
@@ -21,9 +21,7 @@ from gbm_pipeline.store.manifests import Manifest, Metadata, Store
 
 class Catalog:
     def __init__(self, graph: Graph, settings: Settings, source: Source | None = None) -> None:
-        for model in settings.models:
-            if model not in MODELS:
-                raise GbmError(unknown("model", model, MODELS))
+        specs_behind(settings, settings.models)  # Refuses a name that is no model.
         self.graph = graph
         self.settings = settings
         self.store = Store(settings.data_dir)
@@ -172,7 +170,7 @@ class Catalog:
     def _own_basis(self, node: Node) -> str:
         table, setup = self.graph[node.table], self.setup(node.model)
         # Keys leave defaults out, so a default that the code uses counts here.
-        values = [need.value(setup) for need in table.needs.values() if isinstance(need, Derived)]
+        values = [need.value(setup) for need in table.needs.values() if isinstance(need, Derived) and not need.signed]
         sections = [value.model_dump(mode="json") for value in values if isinstance(value, BaseModel)]
         used = [{name: section[name] for name in mentioned(section, table.compute.__module__)} for section in sections]
         signatures = [need.signature(setup) for need in table.needs.values()]

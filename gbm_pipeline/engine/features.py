@@ -1,20 +1,23 @@
 """Which factors a run computes and which its models see, given the settings and what the source provides."""
 
-import runpy
 from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, NamedTuple
+
+import pandas as pd
 
 from gbm_pipeline.config.data import Data
+from gbm_pipeline.config.own_models import Reference
 from gbm_pipeline.engine.needs import Derived, Setup
-from gbm_pipeline.errors import GbmError
+from gbm_pipeline.errors import GbmError, unknown
 from gbm_pipeline.factors.factor import Factor
 from gbm_pipeline.factors.registry import factors_in, table_factor
 from gbm_pipeline.factors.risk import RISK_INPUTS
 from gbm_pipeline.fundamentals.tags import VALUE_FIELDS
-from gbm_pipeline.models.catalogue import MODELS
-from gbm_pipeline.sources.custom import read_feature_table
+from gbm_pipeline.models.catalogue import spec_of, specs_behind
+from gbm_pipeline.sources.custom import last_closes, read_feature_table
+from gbm_pipeline.sources.own_code import load_object, own_code_version
 from gbm_pipeline.sources.source import file_signature
 
 RESERVED = {"month", "ticker", "model", "sector", "score", "base_value", "close", "market_cap", *VALUE_FIELDS}
@@ -23,7 +26,8 @@ RESERVED = {"month", "ticker", "model", "sector", "score", "base_value", "close"
 def panel_factors(setup: Setup) -> list[Factor]:
     """The chosen factors, with those that the baselines and the evaluation need."""
     settings = setup.settings
-    sets = ["core", *settings.features.sets, *(name for model in settings.models for name in MODELS[model].sets)]
+    for_rules = [name for spec in specs_behind(settings, settings.models) for name in spec.sets]
+    sets = ["core", *settings.features.sets, *for_rules]
     factors = [*factors_in(sets, setup.source.profile.macro_series), *own_factors(setup)]
     names = [factor.name.lower() for factor in (*factors, *RISK_INPUTS)]
     if clash := [name for name in names if name in RESERVED or names.count(name) > 1]:
@@ -37,21 +41,27 @@ def model_factors(setup: Setup) -> list[Factor]:
     usable = [factor for factor in chosen if factor.usable(setup.source.profile.provides) and not factor.mirror]
     if not usable:
         raise GbmError(f"this source supports no feature of features.sets = {list(setup.settings.features.sets)}")
-    return usable
+    excluded = {name.lower() for name in setup.settings.features.exclude}
+    for name in sorted(excluded - {factor.name.lower() for factor in chosen}):
+        raise GbmError(f"features.exclude: {unknown('feature', name, _names(chosen))}")
+    if not (kept := [factor for factor in usable if factor.name.lower() not in excluded]):
+        raise GbmError("features.exclude leaves the models no feature; take one off it")
+    return kept
 
 
 def feature_names(setup: Setup, model: str) -> list[str]:
     """The columns that `model` reads, in its order."""
-    if MODELS[model].fitted:
+    if (spec := spec_of(setup.settings, model)).fitted:
         return [factor.name for factor in model_factors(setup)]
     usable = [factor.name for factor in panel_factors(setup) if factor.usable(setup.source.profile.provides)]
-    return [name for name in usable if name in MODELS[model].reads]
+    return [name for name in usable if name in spec.reads]
 
 
 def explained_factors(setup: Setup) -> list[Factor]:
     """The columns of `shap_values`: the chosen features, and whatever else the run's rules read."""
     wanted = {factor.name for factor in model_factors(setup)}
-    wanted |= {name for model in setup.settings.models for name in feature_names(setup, model)}
+    for spec in specs_behind(setup.settings, setup.settings.models):
+        wanted.update(feature_names(setup, spec.name))
     return [factor for factor in panel_factors(setup) if factor.name in wanted]
 
 
@@ -66,18 +76,31 @@ def switched_off(setup: Setup) -> list[str]:
 
 
 def own_factors(setup: Setup) -> list[Factor]:
-    functions = [_load_function(name, _signature_of(name)) for name in setup.settings.features.functions]
+    functions = [_own_factor(Reference.parse(name)) for name in setup.settings.features.functions]
     return [*(table_factor("custom_values", column) for column in custom_columns(setup)), *functions]
 
 
 def custom_columns(setup: Setup) -> list[str]:
     return [
-        column for table in setup.settings.features.tables for column in outline(table.path, setup.settings.data)[0]
+        column
+        for table in setup.settings.features.tables
+        for column in outline(table.path, setup.settings.data).columns
     ]
 
 
-def outline(path: Path, data: Data) -> tuple[list[str], set[str]]:
-    """A feature table's columns and its tickers."""
+class Outline(NamedTuple):
+    """Of a feature table."""
+
+    columns: list[str]
+    tickers: set[str]
+    days: pd.Series
+
+    def share_at_month_ends(self, data: Data) -> float:
+        """Of its distinct dates, on or after their month's last close."""
+        return float((self.days >= last_closes(self.days, data)).mean())
+
+
+def outline(path: Path, data: Data) -> Outline:
     return _outline(path, data.model_dump_json(), str(file_signature(path)))
 
 
@@ -85,34 +108,28 @@ def custom_signature(paths: Iterable[str | Path]) -> list[object]:
     return [file_signature(Path(path)) for path in paths]
 
 
-def _signature_of(function: str) -> str:
-    return str(file_signature(Path(function.rpartition(":")[0])))
-
-
 @cache
-def _outline(path: Path, spelling: str, signature: str) -> tuple[list[str], set[str]]:
+def _outline(path: Path, spelling: str, signature: str) -> Outline:
     table = read_feature_table(path, Data.model_validate_json(spelling))
-    return list(table.columns.drop(["ticker", "date"])), set(table["ticker"].unique())
+    return Outline(
+        list(table.columns.drop(["ticker", "date"])), set(table["ticker"].unique()), table["date"].drop_duplicates()
+    )
 
 
-@cache
-def _load_function(name: str, signature: str) -> Factor:
-    file, _, function = name.rpartition(":")
-    if not Path(file).is_file():
-        raise GbmError(f"features.functions: {name!r} names no file; write it as file.py:function")
+def _own_factor(reference: Reference) -> Factor:
     try:
-        found = runpy.run_path(file).get(function)
-    except Exception as error:
-        raise GbmError(f"features.functions: {file} raised {type(error).__name__}: {error}") from error
+        found = load_object(reference)
+    except GbmError as error:
+        raise GbmError(f"features.functions: {error}") from error
     if isinstance(found, Factor):
         return found
     if not callable(found):
-        raise GbmError(f"features.functions: {file} defines no function {function!r}")
-    return Factor(function, "custom", found.__doc__ or function, found, days=252, months=12)
+        raise GbmError(f"features.functions: {reference.name!r} in {reference.file} is not a function")
+    return Factor(reference.name, "custom", found.__doc__ or reference.name, found, days=252, months=12)
 
 
 def _factors_signature(setup: Setup) -> object:
-    files = custom_signature(name.rpartition(":")[0] for name in setup.settings.features.functions)
+    files = [own_code_version(Reference.parse(name)) for name in setup.settings.features.functions]
     return [[(factor.name, factor.ranked) for factor in panel_factors(setup)], files]
 
 

@@ -12,7 +12,7 @@ from gbm_pipeline.config import Settings
 from gbm_pipeline.config.stored import chosen
 from gbm_pipeline.engine.stored_months import Months
 from gbm_pipeline.engine.workers import Workers
-from gbm_pipeline.models.catalogue import MODELS
+from gbm_pipeline.models.catalogue import ModelSpec, spec_of
 from gbm_pipeline.sources.source import READERS, Source
 
 ALL_HISTORY = 1200
@@ -26,6 +26,10 @@ class Setup:
     settings: Settings
     source: Source
     model: str = ""
+
+    @property
+    def spec(self) -> ModelSpec:
+        return spec_of(self.settings, self.model)
 
 
 class Node(NamedTuple):
@@ -131,20 +135,21 @@ class SinceInception(History):
 
 @dataclass(frozen=True)
 class Several(Need):
-    """A list of `Months`, each for just the months being made."""
+    """A list of `Months`, each for the months being made and `back` earlier ones."""
 
     nodes: Callable[[Setup], Sequence[Node]]
+    back: int = 0
 
     def windows(self, setup: Setup) -> list[Window]:
-        return [Window(node) for node in self.nodes(setup)]
+        return [Window(node, self.back) for node in self.nodes(setup)]
 
     def supply(self, call: Call) -> object:
         return list(map(call.months, self.windows(call.setup)))
 
 
 def of_members(table: str) -> Several:
-    """A table of each model that an ensemble averages; none for any other model."""
-    return Several(lambda setup: [Node(table, member) for member in MODELS[setup.model].members])
+    """A table of each model that an ensemble or a blend averages; none for any other model."""
+    return Several(lambda setup: [Node(table, member) for member in setup.spec.members])
 
 
 @dataclass(frozen=True)
@@ -212,6 +217,7 @@ Wanted = Annotated[list[Month], OfCall("wanted")]
 MadeBefore = Annotated[Months, OfCall("made_before")]
 """The asset's own earlier months that are up to date. They only save work: it must give the same without them."""
 ModelName = Annotated[str, OfCall("setup.model")]
+Spec = Annotated[ModelSpec, OfCall("setup.spec")]
 BY_TYPE: dict[object, Need] = {
     Workers: OfCall("workers"),
     Memo: OfCall("memo"),

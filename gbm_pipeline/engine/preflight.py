@@ -9,8 +9,10 @@ from gbm_pipeline.config.portfolio import Evaluation
 from gbm_pipeline.engine.catalog import Catalog
 from gbm_pipeline.engine.features import outline
 from gbm_pipeline.engine.needs import Node
+from gbm_pipeline.engine.own_models import estimator_of, scores_in
 from gbm_pipeline.errors import GbmError
 from gbm_pipeline.factors.factor import HISTORY_MONTHS
+from gbm_pipeline.models.catalogue import specs_behind
 from gbm_pipeline.models.tuning import shortest_window
 from gbm_pipeline.sources.vendors.french import read_factors
 
@@ -40,6 +42,7 @@ def check_settings(catalog: Catalog) -> None:
             catalog.key(node)
     check_needs(settings, catalog.source.profile.provides)
     _check_feature_tickers(catalog)
+    _check_own_models(catalog)
     _check_tuning(settings)
     if settings.evaluation.french:
         read_factors(settings.evaluation.french)
@@ -54,9 +57,20 @@ def _check_feature_tickers(catalog: Catalog) -> None:
     for table in settings.features.tables:
         # The demo's names are known only once it is written, and a live source's once it is fetched.
         known = source.profile.quotes or (source.folder.quotes()[0] if settings.source == "demo" else {})
-        if known and (own := outline(table.path, settings.data)[1]).isdisjoint(known):
+        if known and (own := outline(table.path, settings.data).tickers).isdisjoint(known):
             theirs, ours = (", ".join(sorted(names)[:EXAMPLES]) for names in (own, known))
             raise GbmError(f"no ticker in {table.path} ({theirs}) is in the source ({ours}); spell them as it does")
+
+
+def _check_own_models(catalog: Catalog) -> None:
+    settings = catalog.settings
+    first, last = max(earliest_score(catalog), settings.inception or ""), settings.end or catalog.months[-1]
+    for spec in specs_behind(settings, settings.models):
+        estimator_of(spec)
+        if spec.scores:
+            begin, end = map(months.of, scores_in(spec.scores, settings.data)["month"].iloc[[0, -1]])
+            if first <= last and (end < first or begin > last):
+                raise GbmError(f"{spec.scores} scores {begin} to {end}, and this run can judge {first} to {last}")
 
 
 def _check_tuning(settings: Settings) -> None:

@@ -5,6 +5,8 @@ from datetime import UTC, datetime
 
 from gbm_pipeline.engine.catalog import Catalog
 from gbm_pipeline.engine.features import panel_factors, switched_off
+from gbm_pipeline.engine.own_files import own_files
+from gbm_pipeline.engine.own_notes import own_notes
 from gbm_pipeline.engine.settings import note_last_run
 from gbm_pipeline.engine.trials import note_trials
 from gbm_pipeline.store.files import digest_of
@@ -42,13 +44,18 @@ def take_snapshot(catalog: Catalog, is_trial: bool = True) -> Snapshot:
     return Snapshot(
         root=catalog.store.root,
         settings=catalog.settings,
-        source=replace(profile, notes=[*catalog.source.notes, *profile.notes, *switched_off(setup)], read_on=None),
+        source=replace(
+            profile,
+            notes=[*catalog.source.notes, *profile.notes, *switched_off(setup), *own_notes(catalog)],
+            read_on=None,
+        ),
         factors={factor.name: FactorNote(factor.family, factor.description) for factor in panel_factors(setup)},
         columns=columns,
         tables=tables,
         metadata=metadata,
         fingerprints=fingerprints,
         trials=note_trials(catalog) if is_trial else 0,
+        own_files=own_files(catalog.settings),
         published_at=datetime.now(UTC).isoformat(timespec="seconds"),
     )
 

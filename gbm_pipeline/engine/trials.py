@@ -1,18 +1,23 @@
 """What counts as one try, for the deflated Sharpe ratio: whatever can change a result, and not where files are."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from gbm_pipeline.config import Settings
 from gbm_pipeline.config.base import Values
 from gbm_pipeline.config.loading import NAMED_SOURCES
+from gbm_pipeline.config.own_models import Reference
 from gbm_pipeline.config.stored import stored_settings, stored_values
 from gbm_pipeline.engine.catalog import Catalog
 from gbm_pipeline.engine.features import custom_columns
 from gbm_pipeline.engine.needs import Node
+from gbm_pipeline.engine.own_models import scores_in
 from gbm_pipeline.engine.preflight import earliest_score
+from gbm_pipeline.models.catalogue import specs_behind
+from gbm_pipeline.sources.own_code import own_code_version
 from gbm_pipeline.store import parquet
-from gbm_pipeline.store.files import digest, digest_of, is_intact, read_record
+from gbm_pipeline.store.files import digest_of, is_intact, read_record
 from gbm_pipeline.store.record import trials_folder
 from gbm_pipeline.store.spares import SUFFIX, write_with_spare
 
@@ -22,7 +27,7 @@ class Trial:
     model: str
     settings: Values
     inputs: str | None = None
-    """A digest of the data and of the user's own features. Store format 1 has none."""
+    """A digest of the data and of the user's own features and model. Store format 1 has none."""
 
 
 def note_trials(catalog: Catalog) -> int:
@@ -30,9 +35,10 @@ def note_trials(catalog: Catalog) -> int:
     settings, folder = catalog.settings, trials_folder(catalog.store.root, catalog.source.profile.synthetic)
     if scored := [model for model in settings.models if catalog.fresh(Node("oos_predictions", model))]:
         # A table gains rows every month, which is no new idea; its columns and a function's code are.
-        code = [digest(Path(name.rpartition(":")[0]).read_bytes()) for name in settings.features.functions]
-        inputs = digest_of([_data(catalog), custom_columns(catalog.setup()), code])
+        code = [file for name in settings.features.functions for file in own_code_version(Reference.parse(name)).files]
+        shared = [_data(catalog), custom_columns(catalog.setup()), code]
     for model in scored:
+        inputs = digest_of([*shared, *_own_parts(settings, model)])
         path = folder / f"{model}-{digest_of([inputs, _choices(settings, catalog)])}.json"
         if not is_intact(path):
             # A release that adds or removes a setting gives the same try another name.
@@ -41,6 +47,18 @@ def note_trials(catalog: Catalog) -> int:
                 earlier.replace(path)
             write_with_spare(path, Trial(model, stored_values(settings, catalog.store.root), inputs))
     return len(list(folder.glob("*.json")))
+
+
+def _own_parts(settings: Settings, model: str) -> Iterator[object]:
+    """A file of scores is known by its first month, which a new month does not change."""
+    for spec in specs_behind(settings, [model]):
+        if spec.estimator:
+            yield spec.estimator.name, own_code_version(spec.estimator).files
+        elif spec.scores:
+            given = scores_in(spec.scores, settings.data)
+            yield given[given["month"] == given["month"].min()].set_index("ticker")["score"].to_dict()
+        elif spec.blend:
+            yield spec.blend.model_dump()
 
 
 def _is_same(path: Path, inputs: str, catalog: Catalog) -> bool:
@@ -64,8 +82,9 @@ def _data(catalog: Catalog) -> object:
 def _choices(settings: Settings, catalog: Catalog) -> object:
     features, book = settings.features, settings.portfolio.model_copy(update={"inception": None})
     own = [
-        [(table.path.name, table.expiry_days) for table in features.tables],
-        [name.rpartition(":")[2] for name in features.functions],
+        [table.choices for table in features.tables],
+        [Reference.parse(name).name for name in features.functions],
+        *sorted({name.lower() for name in features.exclude}),
     ]
     first = max(settings.inception or "", earliest_score(catalog))
     sections = settings.universe, settings.model, book, settings.costs

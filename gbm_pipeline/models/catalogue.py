@@ -1,12 +1,19 @@
-"""Every model that `--model` accepts. A new learner is one line here and one class."""
+"""Every model that `--model` accepts: the built-in ones, and those that the settings add.
+
+A new learner is one line here and one class.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING
 
+from gbm_pipeline.config import Settings
+from gbm_pipeline.config.own_models import Blend, Reference
+from gbm_pipeline.errors import GbmError, unknown
 from gbm_pipeline.factors.registry import factors_in
 
 if TYPE_CHECKING:
@@ -22,11 +29,20 @@ class ModelSpec:
     fitted: bool = True
     tunable: bool = False
     members: tuple[str, ...] = ()
-    """The models that an ensemble averages."""
+    """The models that an ensemble or a blend averages."""
     reads: Mapping[str, int] = field(default_factory=dict)
     """For a rule with no fit: its factors and their signs."""
     sets: tuple[str, ...] = ()
     """Feature sets that those factors need."""
+    estimator: Reference | None = None
+    scores: Path | None = None
+    """A file of scores that were made elsewhere."""
+    blend: Blend | None = None
+
+    @property
+    def has_fits(self) -> bool:
+        """A rule has them too: they hold its weights."""
+        return not (self.members or self.scores)
 
     @property
     def learner(self) -> type[Learner]:
@@ -53,3 +69,29 @@ MODELS = {
     ]
 }
 BASELINES = ("momentum", "low_vol", "composite", "random")
+ESTIMATOR = ModelSpec("estimator", "Your own estimator", "estimator:Estimator")
+
+
+def spec_of(settings: Settings, name: str) -> ModelSpec:
+    if (name in MODELS) + (name in settings.model_files) + (name in settings.blends) > 1:
+        raise GbmError(f"two models are called {name!r}; give the one in [blends] or [model_files] another name")
+    if blend := settings.blends.get(name):
+        return ModelSpec(name, f"A blend of {', '.join(blend.models)}", fitted=False, members=blend.models, blend=blend)
+    if name in settings.model_files:
+        if (reference := Reference.parse(settings.model_files[name])).is_code:
+            return replace(ESTIMATOR, name=name, estimator=reference)
+        return ModelSpec(name, f"The scores in {reference.file.name}", fitted=False, scores=reference.file)
+    if name not in MODELS:
+        raise GbmError(unknown("model", name, [*MODELS, *settings.model_files, *settings.blends]))
+    return MODELS[name]
+
+
+def specs_behind(settings: Settings, names: Sequence[str], within: tuple[str, ...] = ()) -> list[ModelSpec]:
+    """Those models, each followed by all that it averages. A model comes once."""
+    found = {}
+    for name in names:
+        if name in within:
+            raise GbmError(f"blends.{name} contains itself; take it out of blends.{within[-1]}.models")
+        found[name] = spec_of(settings, name)
+        found |= {spec.name: spec for spec in specs_behind(settings, found[name].members, (*within, name))}
+    return list(found.values())

@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from gbm_pipeline.common.arrays import month_slices
 from gbm_pipeline.config.research import Model
-from gbm_pipeline.models.catalogue import MODELS
+from gbm_pipeline.models.catalogue import ESTIMATOR, MODELS, ModelSpec
 from gbm_pipeline.models.data import Features, TrainingSet
-from gbm_pipeline.models.learner import FitOptions
+from gbm_pipeline.models.learner import FitOptions, Learner, OwnEstimator
 from gbm_pipeline.models.recipes import Recipe, recipe_for
 from gbm_pipeline.models.selection import stable_features
 
@@ -26,15 +27,20 @@ class FitJob:
     settings: Model
     device: str = "cpu"
     tuned: Mapping[str, Any] | None = None
+    estimator: OwnEstimator | None = None
+
+    @property
+    def spec(self) -> ModelSpec:
+        return ESTIMATOR if self.estimator else MODELS[self.model]
 
     @property
     def recipe(self) -> Recipe:
-        return replace(recipe_for(self.settings, self.model, MODELS[self.model].fitted), **(self.tuned or {}))
+        return replace(recipe_for(self.settings, self.model, self.spec.fitted), **(self.tuned or {}))
 
     @property
     def options(self) -> FitOptions:
         seed = self.settings.seed * SEEDS_A_SETTING + self.month % SEEDS_A_SETTING
-        return FitOptions(self.recipe, seed, self.device, MODELS[self.model].reads)
+        return FitOptions(self.recipe, seed, self.device, self.spec.reads, self.estimator)
 
 
 @dataclass(frozen=True)
@@ -56,7 +62,7 @@ def fit_month(data: TrainingSet, job: FitJob) -> Fit | None:
 
 def fit_on(data: TrainingSet, months: np.ndarray, job: FitJob) -> Fit:
     """The fit on the rows of those month numbers. Its importances add up to 1, or are all 0."""
-    spec, rows = MODELS[job.model], data.rows(months[0], months[-1])
+    spec, rows = job.spec, data.rows(months[0], months[-1])
     learner = spec.learner
     started = time.thread_time()
     count, selected = rows.stop - rows.start, np.ones(len(data.names), bool)
@@ -69,29 +75,40 @@ def fit_on(data: TrainingSet, months: np.ndarray, job: FitJob) -> Fit:
 
 @dataclass(frozen=True)
 class ScoreJob:
-    model: str
+    learner: type[Learner]
     saved: bytes
     rows: slice
     explain: bool
     device: str
 
 
-def _score(features: Features, job: ScoreJob) -> np.ndarray:
-    learner = MODELS[job.model].learner(job.saved, job.device)
-    return (learner.explain if job.explain else learner.predict)(features.values[job.rows])
+def score_rows(features: Features, job: ScoreJob) -> np.ndarray:
+    learner, values = job.learner(job.saved, job.device), features.values[job.rows]
+    output = learner.explain if job.explain else learner.predict
+    if learner.one_month_at_a_time:
+        return np.concatenate([output(values[rows]) for rows in month_slices(features.month[job.rows]).values()])
+    return output(values)
 
 
 def average_vintages(
-    model: str, vintages: int, device: str, mapper: Mapper, panel: Features, saved: Mapping[int, bytes], explain: bool
+    learner: type[Learner],
+    vintages: int,
+    device: str,
+    mapper: Mapper,
+    panel: Features,
+    saved: Mapping[int, bytes],
+    explain: bool,
 ) -> Iterator[tuple[int, np.ndarray, int]]:
     """For each month of `panel` that has a fit: the mean output of its latest `vintages` fits, and their count.
 
     `saved` holds the fits by month number. A fit serves its own month and later ones, never an earlier one.
     """
     served = {month: panel.rows(month, month + vintages - 1) for month in sorted(saved)}
-    jobs = {m: ScoreJob(model, saved[m], rows, explain, device) for m, rows in served.items() if rows.stop > rows.start}
+    jobs = {
+        m: ScoreJob(learner, saved[m], rows, explain, device) for m, rows in served.items() if rows.stop > rows.start
+    }
     outputs: dict[int, list[np.ndarray]] = {}
-    for (fit, job), output in zip(jobs.items(), mapper(_score, panel, list(jobs.values())), strict=True):
+    for (fit, job), output in zip(jobs.items(), mapper(score_rows, panel, list(jobs.values())), strict=True):
         for month in range(fit, fit + vintages):
             rows = panel.rows(month, month)
             if rows.stop > rows.start and month in saved:

@@ -53,13 +53,13 @@ def _month_figures(values: np.ndarray, outcome: np.ndarray) -> np.ndarray:
     return np.column_stack([ic, gap, known, missing])
 
 
-def alarms(ics: pd.DataFrame) -> Iterator[tuple[str, str]]:
+def alarms(ics: pd.DataFrame, implausible_own: float = IMPLAUSIBLE_OWN_IC) -> Iterator[tuple[str, str]]:
     """Each feature that seems to know the future, with a sentence that says how. `ics` is as `feature_ics` gives it."""
     ic, gap, known, missing = ics[["rank_ic", "missing_gap", "known", "missing"]].to_numpy().T
     built_in = {factor.name for factor in factors_in(set_names())}
     for name, rows in ics.groupby("feature", sort=False).indices.items():
         rated, split = rows[~np.isnan(ic[rows])], rows[~np.isnan(gap[rows])]
-        by_chance, implausible = 1 / (known[rated] - 1), IMPLAUSIBLE_IC if name in built_in else IMPLAUSIBLE_OWN_IC
+        by_chance, implausible = 1 / (known[rated] - 1), IMPLAUSIBLE_IC if name in built_in else implausible_own
         is_steady = len(rated) and ic[rated].var() < STEADY * by_chance.mean()
         if _is_sure(ic[rated], by_chance, implausible, implausible / 2 if is_steady else HONEST_IC):
             yield name, f"{name} has a mean rank IC of {ic[rated].mean():+.3f}."

@@ -12,7 +12,7 @@ from gbm_pipeline.engine.asset import Graph
 from gbm_pipeline.engine.catalog import Catalog
 from gbm_pipeline.engine.needs import Node
 from gbm_pipeline.errors import GbmError, unknown
-from gbm_pipeline.models.catalogue import MODELS
+from gbm_pipeline.models.catalogue import specs_behind
 from gbm_pipeline.portfolio.backtest import backtest
 from gbm_pipeline.portfolio.summary import Difference, Summary, difference, summarise
 from gbm_pipeline.results import Results
@@ -97,5 +97,6 @@ def compare(graph: Graph, runs: Mapping[str, Results], trials: int) -> tuple[lis
 
 
 def fit_seconds(catalog: Catalog, model: str) -> float:
-    nodes = [Node(table, name) for table in ("fits", "tuning_trials") for name in MODELS[model].members or [model]]
+    fitted = [spec.name for spec in specs_behind(catalog.settings, [model]) if spec.has_fits]
+    nodes = [Node(table, name) for table in ("fits", "tuning_trials") for name in fitted]
     return sum(made.metadata.get("fit_seconds", 0) for node in nodes for made in catalog.fresh(node).values())

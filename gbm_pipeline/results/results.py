@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache, cached_property
 from pathlib import Path
 
@@ -23,6 +24,7 @@ from gbm_pipeline.portfolio.statistics import estimate
 from gbm_pipeline.portfolio.summary import Difference, Summary, against_baselines, factor_regression, summarise
 from gbm_pipeline.portfolio.survivorship import UniverseRecord
 from gbm_pipeline.portfolio.verdict import Fault, Verdict, judge, voided
+from gbm_pipeline.results import own_scores
 from gbm_pipeline.results.findings import standing_failures
 from gbm_pipeline.results.limits import Jump, data_limits, unexplained_jumps
 from gbm_pipeline.results.universe import universe_record
@@ -176,7 +178,9 @@ class Results:
     def verdict(self, model: str | None = None) -> Verdict:
         if faults := self.faults(model):
             return voided(faults)
-        return judge(self.summary(model), self.differences(model), self.universe)
+        verdict = judge(self.summary(model), self.differences(model), self.universe)
+        caveat = own_scores.unaudited(self.settings, self.model(model))
+        return replace(verdict, headline=f"{verdict.headline}; {caveat}") if caveat else verdict
 
     def faults(self, model: str | None = None) -> list[Fault]:
         """What voids the model's figures: a feature that knows the future, or a failed audit."""
@@ -185,6 +189,8 @@ class Results:
             names = some({name for name, _ in self.alarms})
             advice = "No honest feature does that. Check that its dates are when the values became known."
             faults.append(Fault(f"{names} seems to know the future", (*(how for _, how in self.alarms), advice)))
+        if own_scores.unaudited(self.settings, name := self.model(model)):
+            faults += own_scores.too_good(name, self._report("portfolio_report", name))
         for failed in standing_failures(self.snapshot, self.model(model)):
             faults.append(Fault(f"the audit's {failed.test.lower()} test failed", (failed.summary, *failed.details)))
         return faults

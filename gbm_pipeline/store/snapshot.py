@@ -4,7 +4,7 @@ Readers open it once and use only the immutable files it lists, so they never se
 """
 
 from contextlib import suppress
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Self
 
@@ -41,6 +41,8 @@ class Contents:
     fingerprints: dict[str, str]
     trials: int
     published_at: str
+    own_files: dict[str, str] = field(default_factory=dict, kw_only=True)
+    """Digests of the user's code and scores, by path from the data directory."""
 
 
 @dataclass(frozen=True)
@@ -66,7 +68,7 @@ class Snapshot(Contents):
             raise DamagedError(f"{root / POINTER} is damaged; `gbm run` publishes the results again") from None
         if saved is None:
             return None
-        contents = {field.name: getattr(saved, field.name) for field in fields(Contents)}
+        contents = {each.name: getattr(saved, each.name) for each in fields(Contents)}
         settings, retired = readable_settings(saved.settings, root)
         return cls(**contents, root=root, settings=settings, retired=retired)
 
@@ -84,7 +86,7 @@ class Snapshot(Contents):
         raise NotFoundError(f"{root} holds no results yet; make some with `gbm run --source demo --data-dir {root}`")
 
     def save(self, name: str = POINTER) -> None:
-        contents = {field.name: getattr(self, field.name) for field in fields(Contents)}
+        contents = {each.name: getattr(self, each.name) for each in fields(Contents)}
         write_with_spare(self.root / name, _Saved(**contents, settings=stored_values(self.settings, self.root)))
 
     def same_as(self, other: Self) -> bool:
@@ -96,6 +98,7 @@ class Snapshot(Contents):
                 each.columns,
                 each.tables,
                 each.trials,
+                each.own_files,
                 each.retired,
                 digest_of(each.metadata),
                 each.settings.live.model_dump(),

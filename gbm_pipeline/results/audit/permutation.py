@@ -8,12 +8,13 @@ import numpy as np
 
 from gbm_pipeline.common import months
 from gbm_pipeline.common.arrays import month_slices, rank_correlation
+from gbm_pipeline.engine.own_models import estimator_of
 from gbm_pipeline.engine.workers import Workers
-from gbm_pipeline.models.catalogue import MODELS
+from gbm_pipeline.models.catalogue import MODELS, ModelSpec, specs_behind
 from gbm_pipeline.models.data import TrainingSet
 from gbm_pipeline.models.labels import panel_columns, training_set
 from gbm_pipeline.models.recipes import recipe_for
-from gbm_pipeline.models.walk_forward import FitJob, fit_month
+from gbm_pipeline.models.walk_forward import FitJob, ScoreJob, fit_month, score_rows
 from gbm_pipeline.results import Results
 from gbm_pipeline.results.findings import Finding
 from gbm_pipeline.results.picks import NOT_FEATURES
@@ -24,13 +25,22 @@ ALARM_Z = 4.0
 
 
 def permutation(results: Results, permutations: int = 39) -> Finding:
-    settings, headline = results.settings, MODELS[results.model()]
-    fitted = [model for model in (headline.name, *settings.models) if MODELS[model].fitted]
+    settings = results.settings
+    fitted = [spec for spec in specs_behind(settings, [results.model(), *settings.models]) if spec.fitted]
     if not fitted:
         return Finding("Permutation", "pass", "No model here is fitted, so no label can leak into one.")
-    # An ensemble's members share one training set and one walk-forward, so its faster member stands for it.
-    model = (MODELS[fitted[0]].members or fitted[:1])[-1]
-    names = [name for name in results.snapshot.columns["shap_values"] if name not in NOT_FEATURES]
+    # Built-in models share one training set and one walk-forward, so one stands for all; for an ensemble, its faster
+    # member. A user's estimator can leak in ways of its own, so each is tested.
+    first = MODELS[fitted[0].members[-1]] if fitted[0].members else fitted[0]
+    found = [_test(results, spec, permutations) for spec in [first, *(s for s in fitted[1:] if s.estimator)]]
+    worst = next((finding for finding in found if finding.status == "fail"), found[0])
+    return replace(worst, details=tuple(line for finding in found for line in finding.details))
+
+
+def _test(results: Results, spec: ModelSpec, permutations: int) -> Finding:
+    settings, model = results.settings, spec.name
+    unseen = {*NOT_FEATURES, *(name.lower() for name in settings.features.exclude)}
+    names = [name for name in results.snapshot.columns["shap_values"] if name.lower() not in unseen]
     panel, returns = (
         results.table(table, last=results.last_judged, columns=columns, categories=["ticker"])
         for table, columns in (
@@ -44,7 +54,8 @@ def permutation(results: Results, permutations: int = 39) -> Finding:
         return Finding(
             "Permutation", "pass", "No scored month has a label yet outside any hold-out, so there is nothing to test."
         )
-    jobs = [FitJob(model, month, settings.model, settings.compute.device) for month in judged[::REFIT_MONTHS]]
+    job = partial(FitJob, model, settings=settings.model, device=settings.compute.device, estimator=estimator_of(spec))
+    jobs = list(map(job, judged[::REFIT_MONTHS]))
     with closing(Workers(settings.compute)) as workers:
         (real, _), *shuffled = workers.map(partial(_mean_ics, jobs), data, [None, *range(permutations)])
 
@@ -55,11 +66,13 @@ def permutation(results: Results, permutations: int = 39) -> Finding:
         f"p = {p_value:.3f} against {permutations} shuffles, whose ICs have a standard deviation of {null.std():.3f}.",
     )
     if _z(recalled) > ALARM_Z:
-        summary = f"Fits recall the scored month's own shuffled labels (IC {recalled.mean():.3f}): it is in training."
+        summary = (
+            f"{model} recalls the scored month's own shuffled labels (IC {recalled.mean():.3f}): it is in training."
+        )
         return Finding("Permutation", "fail", summary, details)
     if _z(null) > ALARM_Z:
         return Finding(
-            "Permutation", "fail", f"Fits on shuffled labels still have an IC of {null.mean():.3f}.", details
+            "Permutation", "fail", f"Fits of {model} on shuffled labels still have an IC of {null.mean():.3f}.", details
         )
     return Finding("Permutation", "pass", f"On shuffled labels the rank IC collapses to {null.mean():.3f}.", details)
 
@@ -80,7 +93,7 @@ def _mean_ics(jobs: list[FitJob], real: TrainingSet, seed: int | None) -> tuple[
         if (fit := fit_month(data, job)) is None:
             continue
         served = data.rows(job.month, job.month + REFIT_MONTHS - 1)
-        scores = MODELS[job.model].learner(fit.saved, job.device).predict(data.values[served])
+        scores = score_rows(data, ScoreJob(job.spec.learner, fit.saved, served, False, job.device))
         for month, rows in month_slices(data.month[served]).items():
             against_real.append(rank_correlation(scores[rows], real.percentile[served][rows]))
             if month == job.month:

@@ -7,6 +7,7 @@ from gbm_pipeline.portfolio.statistics import figure_or_undefined
 from gbm_pipeline.portfolio.summary import summarise
 from gbm_pipeline.results import Results, limits
 from gbm_pipeline.results.findings import TOO_GOOD, Finding
+from gbm_pipeline.results.own_scores import too_good, unaudited
 
 FOLDS = 4
 
@@ -14,6 +15,10 @@ FOLDS = 4
 def too_good_to_be_true(results: Results) -> Finding:
     if alarms := results.alarms:
         return Finding(TOO_GOOD, "fail", "A feature seems to know the future.", tuple(how for _, how in alarms))
+    for model in results.settings.models:
+        if unaudited(results.settings, model):
+            for fault in too_good(model, results.table("portfolio_report", model, last=results.last_judged)):
+                return Finding(TOO_GOOD, "fail", f"{fault.headline}.", fault.details)
     if (ics := results.feature_ics.groupby("feature")["rank_ic"].mean().dropna()).empty:
         return Finding(TOO_GOOD, "pass", "No feature has met a month's returns yet.")
     best = ics.abs().idxmax()

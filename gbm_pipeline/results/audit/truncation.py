@@ -21,9 +21,11 @@ from gbm_pipeline.engine.catalog import Catalog
 from gbm_pipeline.engine.needs import Node
 from gbm_pipeline.engine.plan import plan
 from gbm_pipeline.errors import GbmError
+from gbm_pipeline.models.catalogue import specs_behind
 from gbm_pipeline.portfolio.books import replay
 from gbm_pipeline.results import Results
 from gbm_pipeline.results.findings import Finding
+from gbm_pipeline.results.own_scores import unaudited
 from gbm_pipeline.sources.custom import read_feature_table
 from gbm_pipeline.sources.folder import SourceFolder
 from gbm_pipeline.sources.source import Source
@@ -39,7 +41,7 @@ def truncation(results: Results, graph: Graph, samples: int = 3) -> Finding:
     for model in results.settings.models:
         fresh = catalog.fresh(Node("oos_predictions", model))
         shown = results.snapshot.tables["oos_predictions"][model]
-        if any(month not in fresh or fresh[month].file != shown[month] for month in chosen):
+        if any(m not in fresh or (fresh[m].file if fresh[m].rows else None) != shown.get(m) for m in chosen):
             raise GbmError("the source or the code has changed since the last run; `gbm run` first, then audit")
     differences, folder = [], catalog.source.folder
     folder.facts = cache(folder.facts)  # type: ignore[method-assign]
@@ -53,11 +55,13 @@ def truncation(results: Results, graph: Graph, samples: int = 3) -> Finding:
                 differences.append(f"{month}: {differing:,} of {len(gap):,} scores differ, by up to {gap.max():.2g}.")
             differences += _book_differences(results, rebuilt, month)
     if differences:
+        if any(spec.estimator for spec in specs_behind(results.settings, results.settings.models)):
+            differences.append("An estimator that draws random numbers does this too, unless it has a random_state.")
         return Finding("Truncation", "fail", "Results change when later data is removed.", tuple(differences))
     what = "Scores, risk and books" if results.snapshot.months("holdings") else "Scores"
-    return Finding(
-        "Truncation", "pass", f"{what} for {', '.join(chosen)} are identical when rebuilt without later data."
-    )
+    summary = f"{what} for {', '.join(chosen)} are identical when rebuilt without later data."
+    caveat = unaudited(results.settings, *results.settings.models)
+    return Finding("Truncation", "pass", summary, (f"But {caveat}: they are taken as given.",) if caveat else ())
 
 
 def _book_differences(results: Results, rebuilt: Catalog, month: Month) -> list[str]:
@@ -69,7 +73,9 @@ def _book_differences(results: Results, rebuilt: Catalog, month: Month) -> list[
         for table in BOOK_INPUTS
         if not results.table(table, None, month, month).equals(_rows(rebuilt, table, month))
     ]
-    market, settings = results.market_of(results.scored_months[0], month), results.settings
+    # A file of scores may begin later than the other models do.
+    settings, scored = results.settings, results.snapshot.months("oos_predictions")
+    market = results.market_of(next(m for m in scored if m >= (settings.inception or m)), month)
     for model in settings.models:
         scores = market.matrix(results.table("oos_predictions", model, market.months[0], month), "score")
         stored = np.nan_to_num(market.matrix(results.table("holdings", model, month, month), "weight"))[-1]
@@ -91,7 +97,7 @@ def _rebuild(results: Results, original: Catalog, month: Month, scratch: Path) -
     tables = []
     for number, table in enumerate(results.settings.features.tables):
         values, path = (
-            read_feature_table(table.path, results.settings.data),
+            read_feature_table(table.path, results.settings.data, table.known_at_close),
             scratch / f"values-{month}-{number}.parquet",
         )
         values[values["date"] < close].to_parquet(path, index=False)
