@@ -1,5 +1,7 @@
 """A factor's tear sheet, and the table of all factors."""
 
+from types import SimpleNamespace
+
 import pandas as pd
 
 from gbm_pipeline.portfolio.statistics import Estimate, estimate
@@ -50,7 +52,7 @@ def _overview(factors: FactorResults) -> list[Block]:
 
 def tear_sheet(factors: FactorResults, name: str) -> list[Block]:
     monthly, breakdown = rows_of(factors.monthly, name).set_index("month"), rows_of(factors.breakdown, name)
-    found = next(rows_of(factors.summary, name).itertuples())
+    found = SimpleNamespace(**factors.signal(name))
     about = f"Judged on the returns of {' to '.join(factors.period)}. A negative IC means that low values earn more."
     cards = [
         estimate_card("Rank IC", Estimate(found.rank_ic, found.low, found.high, found.t), ".3f"),
@@ -64,9 +66,9 @@ def tear_sheet(factors: FactorResults, name: str) -> list[Block]:
     groups = {by: breakdown[breakdown["by"] == by] for by in ("year", "sector", "size")}
     lacking = [f"IC by {by}: the data has no such groups with enough names." for by in groups if groups[by].empty]
     if factors.beyond_score is None:
-        lacking.append("What it adds to the score: no model has been run on this data with these settings.")
+        lacking.append(f"What it adds to the score: {factors.settings.headline} has no scores for these months.")
     return [
-        Notice(name, [factors.description(name), about], wide=True),
+        Notice(name, [factors.note(name).description, about], wide=True),
         Cards(cards),
         rolling(monthly),
         *_quantiles(factors, name),

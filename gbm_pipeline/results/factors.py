@@ -22,6 +22,7 @@ from gbm_pipeline.results.limits import SYNTHETIC, survivorship
 from gbm_pipeline.results.results import Results
 from gbm_pipeline.results.universe import universe_record
 from gbm_pipeline.risk.model import STYLES
+from gbm_pipeline.store.snapshot import FactorNote
 
 FALSE_DISCOVERY_RATE = 0.05
 MOST_QUANTILES = 20
@@ -67,23 +68,23 @@ class FactorResults:
                 "do three names have values that differ"
             )
 
-    def description(self, name: str) -> str:
-        return self._holders[name].snapshot.factors[name].description
+    def note(self, name: str) -> FactorNote:
+        return self._holders[name].snapshot.factors[name]
+
+    def signal(self, name: str) -> dict[str, float]:
+        """A factor's own figures in `summary`."""
+        record = self._record(name)
+        ic = estimate((ics := record["rank_ic"].dropna()).to_numpy())
+        return (
+            {"months": len(ics), "rank_ic": ic.value, "low": ic.low, "high": ic.high, "t": ic.t}
+            | {"icir": ics.mean() / (ics.std() or np.nan), "hit_rate": (ics > 0).mean()}
+            | record[["coverage", "autocorrelation"]].mean().to_dict()
+        )
 
     @cached_property
     def summary(self) -> pd.DataFrame:
         """A row per factor, surest first. `q_value` allows for all the rows; `discovery` is a q of 5% or less."""
-        rows = []
-        for name in self.names:
-            record = self._record(name)
-            ic = estimate((ics := record["rank_ic"].dropna()).to_numpy())
-            rows.append(
-                {"factor": name, "family": self._holders[name].snapshot.factors[name].family, "months": len(ics)}
-                | {"rank_ic": ic.value, "low": ic.low, "high": ic.high, "t": ic.t}
-                | {"icir": ics.mean() / (ics.std() or np.nan), "hit_rate": (ics > 0).mean()}
-                | record[["coverage", "autocorrelation"]].mean().to_dict()
-            )
-        table = pd.DataFrame(rows)
+        table = pd.DataFrame({"factor": n, "family": self.note(n).family, **self.signal(n)} for n in self.names)
         # On a shorter record, Newey-West errors are too small for a p-value to mean what it says.
         t = table["t"].where(table["months"] >= FEWEST_MONTHS).to_numpy()
         p, q = measure.false_discovery_rates(t, table["months"].to_numpy())

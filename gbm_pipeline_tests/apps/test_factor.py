@@ -164,7 +164,7 @@ def test_before_any_run_it_fits_nothing_and_agrees_with_a_run_that_uses_the_set(
     found = csv_of("factor", "illiquidity", "mom_12_1", *given).set_index("factor")
     assert not {"active.json", "trials"} & {path.name for path in (tmp_path / "data").iterdir()}
     assert not (tmp_path / "data/objects/fits").exists()
-    assert "no model has been run" in invoke("factor", "illiquidity", *given).stdout
+    assert "ensemble has no scores" in invoke("factor", "illiquidity", *given).stdout
     run = published(small_source, tmp_path / "data", features={"sets": ["core", "extras"]})
     expected = monthly_spearman(with_next_returns(run, "illiquidity"), "illiquidity", "total_return").mean()
     assert found.loc["illiquidity", "rank_ic"] == pytest.approx(expected)
@@ -180,6 +180,8 @@ def test_an_own_factor_is_judged_as_its_file_stands_and_leaves_the_run_alone(roo
     (tmp_path / "gbm.toml").write_text('[features]\nfunctions = ["mine.py:up_days"]\n')
     assert csv_of("factor", "up_days")["rank_ic"][0] == pytest.approx(-ic)
     assert {"up_days", "illiquidity", "roe"} <= set(csv_of("factor", "--all")["factor"])
+    (tmp_path / "gbm.toml").unlink()
+    csv_of("factor", "roe", "--source", gbm_pipeline.open(root).settings.source, "--set", "costs.spread_bps=40")
     assert (root / "active.json").read_bytes() == before and len(list(root.glob("trials/*/*.json"))) == trials
 
 
