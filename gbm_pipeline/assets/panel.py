@@ -67,7 +67,11 @@ def _described(factors: Sequence[Factor]) -> dict[str, str]:
 
 def _panel_columns(setup: Setup) -> Columns:
     filed = {field: VALUE_FIELDS[field] for field in FILED_FIELDS if field != "shares"}
-    inputs = {"market_cap": "Shares times the close.", **filed, "close": "As traded, at the month's close."}
+    inputs = {
+        "market_cap": "Shares times the close.",
+        **filed,
+        "close": "As traded, at the month's close.",
+    }
     return TICKER | SECTOR | floats(**_described(panel_factors(setup)), **inputs, **_described(RISK_INPUTS))
 
 
@@ -109,11 +113,13 @@ def factor_panel(
         *["day_range"] * any("high and low" in factor.needs for factor in usable),
     ]
 
+    caps = ["market_cap"] if "market caps" in provides else []
+
     def load(chunk: Sequence[Month]) -> PanelInputs:
         daily, first = load_daily(prices.needed_by(chunk), chunk[-1], calendar, fields), returns.needed_by(chunk).first
         listed = listings.needed_by(chunk).by_ticker("is_member", "sector")
         codes, sectors = listed["sector"].factorize(sort=True)
-        frames = [listed.assign(sector=codes), returns.needed_by(chunk).by_ticker("price_return", "close")]
+        frames = [listed.assign(sector=codes), returns.needed_by(chunk).by_ticker("price_return", "close", *caps)]
         frames += [
             fundamentals.needed_by(chunk).by_ticker(*VALUE_FIELDS),
             *(table.needed_by(chunk).read() for table in other_tables),

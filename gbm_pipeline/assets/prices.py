@@ -17,10 +17,12 @@ from gbm_pipeline.config import Settings
 from gbm_pipeline.engine.asset import TICKER, days, flags, floats, monthly_asset
 from gbm_pipeline.engine.checks import Check, Measurement, share_at_most
 from gbm_pipeline.engine.needs import (
+    Derived,
     FromSource,
     Recent,
     SameMonth,
     Setting,
+    Setup,
     Wanted,
     known_of_source,
 )
@@ -79,6 +81,7 @@ RAW_PRICES = (
         split_ratio="New shares for each old one on a split's first day, and else 1.",
         close="As traded. Missing where that is unknown.",
         day_range="High less low, over the close.",
+        market_cap="As the price files give it, or their shares times the close.",
     )
 )
 
@@ -150,18 +153,29 @@ def load_daily(prices: Months, last: Month, calendar: Calendar, fields: Sequence
     return Daily.from_rows(rows, calendar.sessions(prices.first, last))
 
 
+def _has_delistings(setup: Setup) -> bool:
+    return "delisting returns" in setup.source.profile.provides
+
+
+# Asked for only where there are any, since finding that there are none means reading the prices.
+LISTED_DELISTINGS = Derived(
+    lambda setup: setup.source.folder.delistings if _has_delistings(setup) else None,
+    keyed=lambda setup: None,
+    signed=lambda setup: _has_delistings(setup) and FromSource("delistings").signature(setup),
+)
 MONTHLY_RETURNS = (
     TICKER
     | floats(
-        total_return="Earned in the month, with any write-off. 0 during a halt, and missing after a failed download.",
+        total_return="Earned in the month, with any delisting. 0 during a halt, and missing after a failed download.",
         first_day_return="Through the name's first close of the month. Missing if it has none.",
         rest_return="From that close to the month's end.",
         price_return="As the prices show it, with no write-off. Factors use this.",
         dollar_volume="The mean over the month's days.",
         daily_vol="The standard deviation of the month's daily returns.",
         close="As traded, on the month's last trading day.",
+        market_cap="On that day, if the price files give it.",
     )
-    | flags(priced_at_close="It has a price on that day.", stopped="It is written off in this month.")
+    | flags(priced_at_close="It has a price on that day.", stopped="It is delisted or written off in this month.")
 )
 
 
@@ -170,6 +184,8 @@ def monthly_returns(
     wanted: Wanted,
     prices: Annotated[Months, Recent("raw_prices", lambda setup: setup.settings.universe.write_off_months)],
     listings: Annotated[Months, SameMonth("listings")],
+    delistings: Annotated[pd.DataFrame | None, LISTED_DELISTINGS],
+    has_caps: Annotated[bool, known_of_source(lambda source: "market caps" in source.profile.provides)],
     write_off_months: Annotated[int, Setting("universe.write_off_months")],
     delisting_return: Annotated[float, Setting("universe.delisting_return")],
     calendar: Calendar,
@@ -183,11 +199,11 @@ def monthly_returns(
         unfetched = np.zeros(len(daily.tickers), bool)
         if len(failed):
             unfetched = daily.tickers.isin(failed_tickers[failed_in == months.number(month)])
-        rows = month_returns(daily, month, unfetched, write_off_months, delisting_return)
+        rows = month_returns(daily, month, unfetched, write_off_months, delisting_return, delistings)
         return Partition(month, rows, {"stopped_names": int(rows["stopped"].sum())})
 
     for chunk in chunks(wanted, CHUNK_MONTHS):
-        fields = ["total_return", "dollar_volume", "close"]
+        fields = ["total_return", "dollar_volume", "close", *["market_cap"] * has_caps]
         yield from workers.local(
             partial(earned, load_daily(prices.needed_by(chunk), chunk[-1], calendar, fields)), chunk
         )

@@ -11,7 +11,7 @@ from gbm_pipeline.engine.features import outline
 from gbm_pipeline.engine.needs import Node
 from gbm_pipeline.engine.own_models import estimator_of, scores_in
 from gbm_pipeline.errors import GbmError
-from gbm_pipeline.factors.factor import HISTORY_MONTHS
+from gbm_pipeline.factors.factor import HISTORY_MONTHS, MARKET_CAP, unmet
 from gbm_pipeline.models.catalogue import specs_behind
 from gbm_pipeline.models.tuning import shortest_window
 from gbm_pipeline.sources.vendors.french import read_factors
@@ -23,14 +23,14 @@ EXAMPLES = 3
 def check_needs(settings: Settings, provides: Collection[str]) -> None:
     book, rate = settings.portfolio, settings.evaluation.risk_free
     wants = {
-        "portfolio.weighting = value": ["filings", "splits"] if book.weighting == "value" else [],
+        "portfolio.weighting = value": MARKET_CAP if book.weighting == "value" else [],
         "portfolio.sector_neutral": ["sectors"] if book.sector_neutral else [],
         "model.sector_neutral": ["sectors"] if settings.model.sector_neutral else [],
         "portfolio.gates": [f"macro:{gate.series}" for gate in book.gates],
         "evaluation.risk_free": [f"macro:{rate}"] if rate != Evaluation().risk_free else [],
     }
     for setting, needs in wants.items():
-        if lacking := [need.replace("macro:", "the macro series ") for need in needs if need not in provides]:
+        if lacking := [need.replace("macro:", "the macro series ") for need in unmet(needs, provides)]:
             raise GbmError(f"{setting} needs {' and '.join(lacking)}, which this source lacks")
 
 

@@ -7,13 +7,13 @@ from gbm_pipeline.factors.factor import FILINGS, MARKET_CAP, factor
 from gbm_pipeline.factors.window import Window
 
 
-@factor("value", needs=MARKET_CAP, sign=1, feature_set="core")
+@factor("value", needs=FILINGS + MARKET_CAP, sign=1, feature_set="core")
 def earnings_yield(window: Window) -> np.ndarray:
     """Twelve-month net income over market cap."""
     return ratio(window.value("net_income_ttm"), window.value("market_cap"))
 
 
-@factor("value", needs=MARKET_CAP, sign=1, feature_set="core")
+@factor("value", needs=FILINGS + MARKET_CAP, sign=1, feature_set="core")
 def book_yield(window: Window) -> np.ndarray:
     """Equity over market cap."""
     return ratio(window.value("equity"), window.value("market_cap"))

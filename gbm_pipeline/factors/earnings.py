@@ -3,7 +3,7 @@
 import numpy as np
 
 from gbm_pipeline.common.arrays import ratio
-from gbm_pipeline.factors.factor import FILINGS, MARKET_CAP, factor
+from gbm_pipeline.factors.factor import CAPS_FROM_FILINGS, FILINGS, MARKET_CAP, factor
 from gbm_pipeline.factors.window import Window
 
 
@@ -19,13 +19,13 @@ def revenue_surprise(window: Window) -> np.ndarray:
     return ratio(window.value("revenue_change"), window.value("revenue_ttm"))
 
 
-@factor("quality", needs=MARKET_CAP, sign=-1, feature_set="anomalies")
+@factor("quality", needs=CAPS_FROM_FILINGS, sign=-1, feature_set="anomalies")
 def net_issuance(window: Window) -> np.ndarray:
     """Log growth of the split-adjusted share count over a year."""
     return np.log(ratio(window.value("shares"), window.value("shares_year_ago")))
 
 
-@factor("value", needs=MARKET_CAP, sign=1, feature_set="anomalies")
+@factor("value", needs=FILINGS + MARKET_CAP, sign=1, feature_set="anomalies")
 def cash_flow_yield(window: Window) -> np.ndarray:
     """Twelve-month operating cash flow over market cap."""
     return ratio(window.value("operating_cash_flow_ttm"), window.value("market_cap"))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,8 +13,9 @@ from gbm_pipeline.factors.window import Window
 Formula = Callable[[Window], np.ndarray]
 
 FILINGS = ("filings",)
+MARKET_CAP = ("market caps",)
 # Without splits, an as-filed share count times an adjusted price is wrong by every later split.
-MARKET_CAP = ("filings", "splits")
+CAPS_FROM_FILINGS = ("filings", "splits")
 FEWEST_SESSIONS_A_MONTH = 20
 HISTORY_MONTHS = 12
 """A name is eligible only if it had a price this many months before."""
@@ -49,10 +50,17 @@ class Factor:
         return -(-self.days // FEWEST_SESSIONS_A_MONTH)
 
     def lacks(self, provides: Collection[str]) -> list[str]:
-        return [need for need in self.needs if need not in provides and not need.startswith("table:")]
+        return [need for need in unmet(self.needs, provides) if not need.startswith("table:")]
 
     def usable(self, provides: Collection[str]) -> bool:
         return not self.lacks(provides)
+
+
+def unmet(needs: Iterable[str], provides: Collection[str]) -> list[str]:
+    """Market caps that the price files do not give can be made from filings."""
+    absent = [need for need in needs if need not in provides]
+    parts = [part for need in absent for part in (CAPS_FROM_FILINGS if need in MARKET_CAP else [need])]
+    return [part for part in dict.fromkeys(parts) if part not in provides]
 
 
 def factor(family: str = "custom", **declared: Any) -> Callable[[Formula], Factor]:

@@ -45,7 +45,9 @@ def month_panel(
     names, account = _eligible(history, row, stop, dollars, universe, "volume" in provides)
 
     values = {name: matrix[row, names] for name, matrix in history.monthly.items()}
+    # Filings come first: they count all of a company's share classes, as its earnings and equity do.
     market_cap = values["shares"] * values["close"]
+    market_cap = np.where(np.isnan(market_cap), values.get("market_cap", np.nan), market_cap)
     turnover = dollars[names] / market_cap
     values["market_cap"] = np.where(
         (turnover < PLAUSIBLE_TURNOVER[0]) | (turnover > PLAUSIBLE_TURNOVER[1]), np.nan, market_cap

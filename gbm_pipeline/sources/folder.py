@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import cached_property, partial
-from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -11,21 +10,25 @@ import pyarrow as pa
 
 from gbm_pipeline.common import months
 from gbm_pipeline.common.sessions import month_ends, require_calendar
-from gbm_pipeline.config.data import Data
+from gbm_pipeline.config.data import Data, Universe
 from gbm_pipeline.errors import GbmError, some
 from gbm_pipeline.sources import reference
 from gbm_pipeline.sources.currency import currency_notes, to_whole_units
+from gbm_pipeline.sources.delistings import read_delistings, when_known
 from gbm_pipeline.sources.identities import Identities
 from gbm_pipeline.sources.naming import Naming
-from gbm_pipeline.sources.parts import SYNTHETIC_MARKER, find_part, passed_over
+from gbm_pipeline.sources.parts import SYNTHETIC_MARKER, files_of, find_part, passed_over, vendors_files
 from gbm_pipeline.sources.trading_days import SAMPLE_ROWS, check_trading_days
 from gbm_pipeline.sources.vendors.adjustments import is_possible
 from gbm_pipeline.sources.vendors.companyfacts import SCHEMA, absent_companies, read_companyfacts
 from gbm_pipeline.sources.vendors.figures import Figures, check_units, read_figures
 from gbm_pipeline.sources.vendors.funds import read_members
 from gbm_pipeline.sources.vendors.macro import read_macro
+from gbm_pipeline.sources.vendors.price_files import has_permanent_ids
+from gbm_pipeline.sources.vendors.price_rows import rows_by_ticker
 from gbm_pipeline.sources.vendors.prices import Prices, load_prices
 from gbm_pipeline.sources.vendors.quotes import QUOTE_DAYS, doubt_about_quote
+from gbm_pipeline.sources.vendors.shipped import Shipped
 from gbm_pipeline.store.profile import Profile
 
 
@@ -36,11 +39,19 @@ class SourceFolder:
 
     @cached_property
     def _loaded(self) -> Prices:
-        if (path := find_part(self.path, "prices")) is None:
-            raise GbmError(f"{self.path} has no prices.parquet, prices.csv or prices/ folder")
-        loaded = load_prices(path, self.data, self._optional("splits", partial(reference.read_splits, data=self.data)))
+        if not (paths := files_of(self.path, "prices")):
+            unread = f", and {some(unread_files)} cannot be read" if (unread_files := passed_over(self.path)) else ""
+            raise GbmError(
+                f"{self.path} has no prices.parquet, prices.csv or prices/ folder, nor a vendor's price file{unread}"
+            )
+        splits = self._optional("splits", partial(reference.read_splits, data=self.data))
+        loaded = load_prices(paths, self.data, splits, self._shipped)
         to_whole_units(loaded.rows, self.data)
         return loaded
+
+    @cached_property
+    def _shipped(self) -> Shipped:
+        return Shipped(vendors_files(self.path), self.data)
 
     @cached_property
     def prices(self) -> pd.DataFrame:
@@ -48,7 +59,7 @@ class SourceFolder:
 
     def take_prices(self) -> pd.DataFrame:
         """Hand over the largest frame of a run, for the caller to use up. It is read again if asked for."""
-        prices, _ = self.prices, (self.splits, self.identities, self.tickers)
+        prices, _ = self.prices, (self.splits, self.identities, self.tickers, self.delistings)
         for name in ("prices", "_loaded"):
             self.__dict__.pop(name, None)
         return prices
@@ -61,7 +72,15 @@ class SourceFolder:
     @cached_property
     def identities(self) -> Identities:
         """Turns a vendor's ids, and each day's tickers, into the names that the prices go by."""
-        return self._loaded.identities
+        has_ids = self._shipped.names_securities or has_permanent_ids(files_of(self.path, "prices"))
+        return self._loaded.identities if has_ids else Identities()
+
+    @cached_property
+    def delistings(self) -> pd.DataFrame | None:
+        """Columns: ticker, date (from which it is known), delisting_return, last_price (a day)."""
+        tables = [read_delistings(path, self.data, self.identities) for path in files_of(self.path, "delistings")]
+        tables += [] if self._loaded.delistings is None else [self._loaded.delistings]
+        return when_known(pd.concat(tables), self.prices) if tables else None
 
     @cached_property
     def tickers(self) -> pd.Index:
@@ -70,27 +89,34 @@ class SourceFolder:
     @cached_property
     def figures(self) -> Figures | None:
         """A fundamentals table. Where there is one, the companyfacts are not used."""
-        if (path := find_part(self.path, "fundamentals")) is None:
+        if not (paths := files_of(self.path, "fundamentals")):
             return None
+        if len(paths) > 1:
+            raise GbmError(f"{self.path} holds both {paths[0].name} and {paths[1].name}; keep one")
         naming = Naming(self.tickers, self.identities, self.securities, self.aliases)
-        return read_figures(path, self.data, naming, self.splits)
+        return read_figures(paths[0], self.data, naming, self.splits)
 
     @cached_property
     def securities(self) -> pd.DataFrame | None:
-        return self._optional("securities", reference.read_securities)
+        if (listed := self._optional("securities", reference.read_securities)) is None:
+            return self._shipped.securities(self.identities)
+        return self._named(listed, None)
 
     @cached_property
     def sectors(self) -> pd.DataFrame | None:
         """Dated ones. Where there are any, those in `securities` are not used."""
-        return self._optional("sectors", partial(reference.read_sectors, data=self.data))
+        return self._named(self._optional("sectors", partial(reference.read_sectors, data=self.data)), "date")
 
     @cached_property
     def membership(self) -> pd.DataFrame | None:
-        return self._optional("membership", partial(read_members, data=self.data, priced=lambda: self.tickers))
+        read = partial(read_members, data=self.data, priced=lambda: self.tickers.union(self.identities.all_tickers()))
+        if (listed := self._optional("membership", read)) is None:
+            return self._shipped.membership(self.identities)
+        return self._named(listed, "start_date")
 
     @cached_property
     def aliases(self) -> pd.DataFrame | None:
-        return self._optional("aliases", partial(reference.read_aliases, data=self.data))
+        return self._named(self._optional("aliases", partial(reference.read_aliases, data=self.data)), "until")
 
     @cached_property
     def unfetched(self) -> pd.DataFrame | None:
@@ -136,13 +162,16 @@ class SourceFolder:
             notes.append(f"No companyfacts for {len(absent):,} of the {len(self._ciks()):,} CIKs in securities.")
         if unread := passed_over(self.path):
             notes.append(f"Not read, for their name or format: {some(unread)}.")
-        notes += self._sector_gaps(first)
+        notes += self._sector_gaps(first) + self._delisting_gaps()
         _ = self.aliases, self.unfetched  # Read for their errors.
         has = {
             "volume": "volume" in prices and (prices["volume"] > 0).any(),
             "high and low": "high" in prices and "low" in prices,
             "splits": self.splits is not None,
             "traded closes": "traded_close" in prices,
+            "permanent ids": bool(self.identities.by_id),
+            "delisting returns": self.delistings is not None,
+            "market caps": "market_cap" in prices and (prices["market_cap"] > 0).any(),
             "filings": bool(facts or self.figures),
             "fundamentals table": bool(self.figures),
             "sectors": self.sectors is not None or (securities is not None and securities["sector"].notna().any()),
@@ -154,23 +183,20 @@ class SourceFolder:
         quotes, doubts = self.quotes()
         is_ahead = day.max() > np.datetime64(months.today()) or self._loaded.has_later_splits
         read_on = str(months.today()) if is_ahead else None
-        return Profile(
-            first, last, sorted(name for name in has if has[name]), synthetic, quotes, notes, doubts, read_on
-        )
+        provides, newest_tickers = sorted(name for name in has if has[name]), self.identities.newest_tickers()
+        return Profile(first, last, provides, synthetic, quotes, notes, doubts, read_on, newest_tickers=newest_tickers)
 
     def quotes(self) -> tuple[dict[str, tuple[str, float]], dict[str, str]]:
         """Each ticker's newest date and close, and the doubts about those that fail their check."""
-        ticker, day = self.prices["ticker"].array, self.prices["date"].to_numpy()
+        day = self.prices["date"].to_numpy()
         close, adjusted = (self.prices[name].to_numpy() for name in ("close", "adj_close"))
         traded = self.prices.get("traded_close", self.prices["close"]).to_numpy()
         volume = self.prices["volume"].to_numpy() if "volume" in self.prices else np.broadcast_to(np.nan, len(day))
         splits_of = {} if self.splits is None else dict(list(self.splits.groupby("ticker")))
-        edges = np.searchsorted(ticker.codes, np.arange(len(ticker.categories) + 1, dtype=ticker.codes.dtype))
         today, quotes, doubts = np.datetime64(months.today()), {}, {}
-        for name, (start, stop) in zip(ticker.categories, pairwise(edges), strict=True):
-            own = slice(start, stop)
+        for name, own in rows_by_ticker(self.prices):
             is_quoted = is_possible(close[own], adjusted[own]) & (traded[own] > 0) & (day[own] <= today)
-            if not len(rows := start + np.flatnonzero(is_quoted)[-QUOTE_DAYS:]):
+            if not len(rows := own.start + np.flatnonzero(is_quoted)[-QUOTE_DAYS:]):
                 continue
             quotes[name] = (str(day[rows[-1]])[:10], float(traded[rows[-1]]))
             ratios = np.ones(len(rows) + 1)
@@ -190,6 +216,27 @@ class SourceFolder:
         if absent := list(self.prices["ticker"].cat.categories.difference(named)):
             gaps.append(f"These names have no dated sector, and so have none: {some(absent)}.")
         return gaps
+
+    def _delisting_gaps(self) -> list[str]:
+        if self.delistings is None:
+            return []
+        gaps, wait = [], Universe().write_off_months
+        known, last = (self.delistings[name].to_numpy("datetime64[M]") for name in ("date", "last_price"))
+        if len(late := self.delistings["ticker"][known - last > wait]):
+            gaps.append(
+                f"The delisting returns of {some(list(late))} come over {wait} months after their last prices, and are "
+                "booked only if universe.write_off_months waits that long."
+            )
+        if self.delistings.empty:
+            gaps.append("No delisting return is listed for any name that has prices.")
+        return gaps
+
+    def _named(self, table: pd.DataFrame | None, day: str | None) -> pd.DataFrame | None:
+        """With the tickers that were in use on each row's `day`, or else today, turned into the prices' names."""
+        if table is None or not self.identities.by_id:
+            return table
+        days = table[day] if day else pd.Series(pd.Timestamp(months.today()), table.index)
+        return table.assign(ticker=self.identities.names_on(table["ticker"], days))
 
     def _ciks(self) -> set[int]:
         return set() if self.securities is None else set(self.securities["cik"].dropna().astype(int))

@@ -43,6 +43,9 @@ class Identities:
         names = nearest["name"].reindex(asked.index).fillna(self.names_of(asked["ticker"])).fillna(asked["ticker"])
         return names.astype(str).set_axis(tickers.index)
 
+    def all_tickers(self) -> pd.Index:
+        return pd.Index(self.spells["ticker"].unique() if self.by_id else [], str)
+
     def newest_tickers(self) -> dict[str, str]:
         """What each name is called now, where that differs. One whose name is now another's ticker gets its id."""
         if not self.by_id:

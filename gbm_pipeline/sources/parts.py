@@ -4,16 +4,22 @@ import re
 from pathlib import Path
 
 from gbm_pipeline.errors import GbmError
+from gbm_pipeline.sources import vendor_files
+from gbm_pipeline.sources.tables.packed import PACKED_SUFFIXES, TEXT_SUFFIXES, is_incidental, unpacked_name
 
-PARTS = ("prices", "splits", "securities", "sectors", "membership", "aliases", "unfetched", "companyfacts", "macro")
-PARTS += ("fundamentals",)
+PARTS = (
+    *("prices", "splits", "delistings", "securities", "sectors", "membership", "aliases", "unfetched"),
+    *("companyfacts", "fundamentals", "macro"),
+)
 INDEX_WEIGHTS = "index_weights"
 """Stands in for `sectors`, as an index's weights often come with each name's sector."""
 SYNTHETIC_MARKER = "SYNTHETIC.txt"
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
-TABLE_SUFFIXES = (".parquet", ".csv", ".tsv", ".txt", *WORKBOOK_SUFFIXES)
+PACKED_TABLES = tuple(inner + outer for inner in ("", *TEXT_SUFFIXES) for outer in PACKED_SUFFIXES)
+TABLE_SUFFIXES = (".parquet", *TEXT_SUFFIXES, *WORKBOOK_SUFFIXES, *PACKED_TABLES)
 # Passing over these would silently switch factors off.
-UNREAD_SUFFIXES = (".json", ".feather", ".zip", ".csv.gz", ".csv.zip", ".csv.csv", ".csv.txt")
+UNREAD_SUFFIXES = (".json", ".feather", ".7z", ".tar.gz", ".csv.bz2", ".csv.xz", ".parquet.gz", ".csv.csv", ".csv.txt")
+SHARADAR_TABLES = re.compile(r"sharadar.(sep|sfp|tickers|actions|sp500)", re.IGNORECASE)
 COPY_MARK = re.compile(r"(\s*\(\d+\)|( -)? copy( \d+)?)+(?=\.|$)", re.IGNORECASE)
 """What a browser or a file manager adds to a name that is taken."""
 
@@ -26,6 +32,8 @@ def find_part(folder: Path, part: str) -> Path | None:
     found = found or [path for path, rest in named.items() if COPY_MARK.sub("", rest) in readable]
     # A workbook beside a text file is most likely what that was saved from.
     found = [path for path in found if path.suffix.lower() not in WORKBOOK_SUFFIXES] or found
+    if part != "companyfacts":  # Likewise a packed file beside an unpacked one.
+        found = [path for path in found if path.suffix.lower() not in PACKED_SUFFIXES] or found
     if not found and (packed := [path for path, rest in named.items() if rest in UNREAD_SUFFIXES]):
         wanted = "put it in a companyfacts/ folder" if part == "companyfacts" else f"save it as {part}.csv"
         raise GbmError(f"{packed[0]} is in a format that is not read; unpack it or {wanted}")
@@ -38,18 +46,37 @@ def find_part(folder: Path, part: str) -> Path | None:
     return found[0] if found else None
 
 
+def vendors_files(folder: Path) -> dict[str, list[Path]]:
+    """The files that only their headings show to be part of the source, by `vendor_files.MARKS`' kinds.
+
+    A table under its standard name comes before a vendor's.
+    """
+    files = [path for path in folder.iterdir() if path.is_file() and is_table(path)]
+    standard = {part: find_part(folder, part) for part in PARTS}
+    found = vendor_files.by_kind(path for path in files if path not in standard.values())
+    replaced = {kind for kind in found if standard.get("membership" if kind == "sharadar_sp500" else kind)}
+    return {kind: paths for kind, paths in found.items() if kind not in replaced}
+
+
+def files_of(folder: Path, part: str) -> list[Path]:
+    """What holds `part`: the file or folder of that name, or else any number of vendors' files."""
+    return [path] if (path := find_part(folder, part)) else vendors_files(folder).get(part, [])
+
+
 def passed_over(folder: Path) -> list[str]:
     """Files that look meant for the source, by their name or their place, and that are not read."""
-    read = {find_part(folder, part) for part in PARTS}
+    read = {find_part(folder, part) for part in PARTS}.union(*vendors_files(folder).values())
     near = [path for part in PARTS for path in _named_like(folder, part.removesuffix("s")) if path not in read]
+    others = [path for path in folder.iterdir() if path.is_file() and is_table(path) and path not in read]
+    near += [path for paths in vendor_files.by_kind(others).values() for path in paths if not _is_unpacked(path)]
+    near += [path for path in others if SHARADAR_TABLES.match(path.name) and not _is_unpacked(path)]
     if (macro := find_part(folder, "macro")) and macro.is_dir():
         near += [path for path in macro.iterdir() if not is_incidental(path) and not is_table(path)]
-    return sorted(path.relative_to(folder).as_posix() for path in near)
+    return sorted(path.relative_to(folder).as_posix() for path in set(near))
 
 
-def is_incidental(path: Path) -> bool:
-    """What downloads and desktops leave beside the data."""
-    return path.name.lower().startswith((".", "_", "~$", "readme", "license", "thumbs.db", "desktop.ini"))
+def _is_unpacked(path: Path) -> bool:
+    return (inner := unpacked_name(path)) != path and inner.exists()
 
 
 def is_table(path: Path) -> bool:

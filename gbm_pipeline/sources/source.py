@@ -10,7 +10,7 @@ from gbm_pipeline.common.code_versions import code_version
 from gbm_pipeline.common.months import Month
 from gbm_pipeline.config import Settings
 from gbm_pipeline.errors import GbmError
-from gbm_pipeline.sources.parts import PARTS, find_part, passed_over
+from gbm_pipeline.sources.parts import PARTS, find_part, passed_over, vendors_files
 from gbm_pipeline.store.files import digest_of, read_record, write_record
 from gbm_pipeline.store.profile import Profile
 
@@ -63,7 +63,10 @@ class Source:
             raise GbmError(f"the source {self.path} is not a folder; give a folder with prices, `live` or `demo`")
         found = {part: find_part(self.path, part) for part in PARTS}
         spelling = [self.settings.data.date_order, self.settings.data.decimal]
-        return {part: digest_of(path and [file_signature(path), spelling]) for part, path in found.items()}
+        # A vendor's files are read in the light of each other, and may hold any part.
+        shipped = [file_signature(path) for paths in vendors_files(self.path).values() for path in paths]
+        own = {part: path and [file_signature(path), spelling] for part, path in found.items()}
+        return {part: digest_of([own[part], shipped, spelling] if shipped else own[part]) for part in PARTS}
 
     def signature(self, *parts: str) -> list[str]:
         return [self._signatures[part] for part in parts]

@@ -21,6 +21,16 @@ class Profile:
     """For each ticker whose newest close must not size an order, the reason."""
     read_on: str | None = None
     """Set where the files hold prices or splits after that day, which were left out and count later."""
+    newest_tickers: dict[str, str] = field(default_factory=dict)
+    """With permanent ids a security keeps its first ticker as its name. This has today's, where that differs."""
+
+    def ticker_of(self, name: str) -> str:
+        """What a broker calls the security that the tables hold under `name`."""
+        return self.newest_tickers.get(name, name)
+
+    def name_of(self, ticker: str) -> str:
+        """The reverse of `ticker_of`."""
+        return next((name for name, newest in self.newest_tickers.items() if newest == ticker), ticker)
 
     @property
     def macro_series(self) -> list[str]:

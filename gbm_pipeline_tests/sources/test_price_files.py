@@ -9,7 +9,7 @@ from gbm_pipeline.config.data import Data
 from gbm_pipeline.errors import GbmError
 from gbm_pipeline.sources.folder import SourceFolder
 from gbm_pipeline.sources.source import Source
-from gbm_pipeline.sources.vendors.price_layouts import ticker_in_name
+from gbm_pipeline.sources.vendors.long_prices import ticker_in_name
 from gbm_pipeline.sources.vendors.prices import load_prices, read_prices
 from gbm_pipeline_tests.support import SHARED, build_quickly, needs_shared, settings_for
 

@@ -130,6 +130,7 @@ def _public_part(whole: SourceFolder, close: np.datetime64, closes: pd.DataFrame
     prices = whole.prices[whole.prices["date"] <= close].reset_index(drop=True)
     splits, macro, membership = whole.splits, whole.macro, whole.membership
     public = copy.copy(whole)
+    public.identities = whole.identities
     if splits is not None:
         prices = _before_later_splits(prices, splits[splits["date"] > close], closes)
         public.splits = splits[splits["date"] <= close]
@@ -142,6 +143,8 @@ def _public_part(whole: SourceFolder, close: np.datetime64, closes: pd.DataFrame
         public.sectors = whole.sectors[whole.sectors["date"] <= close]
     if whole.figures:
         public.figures = replace(whole.figures, rows=whole.figures.rows[whole.figures.rows["filed"] < close])
+    if whole.delistings is not None:
+        public.delistings = whole.delistings[whole.delistings["date"] <= close]
     public.prices = prices
     public.facts = partial(_filed_before, whole, close)  # type: ignore[method-assign]
     return public

@@ -1,5 +1,6 @@
 """Columns of text to tickers, dates and numbers. What can be read in two ways is refused, not guessed."""
 
+import io
 import re
 import unicodedata
 from collections.abc import Iterable
@@ -17,6 +18,7 @@ import pyarrow.compute as pc
 from gbm_pipeline.common import months
 from gbm_pipeline.common.tickers import canonical
 from gbm_pipeline.errors import GbmError
+from gbm_pipeline.sources.tables import packed
 
 DATE_TYPE = "datetime64[ms]"
 MISSING = ("", ".", "-", "--", "\N{EM DASH}", "na", "n/a", "nan", "nat", "null", "none", "#n/a", "#div/0!", "#value!")
@@ -58,9 +60,9 @@ def shown_date_order(cells: Iterable[str]) -> str | None:
 
 def cell_error(column: pd.Series, path: Path, value: object, problem: str) -> GbmError:
     text, place = str(value).strip(), ""
-    if path.suffix.lower() != ".parquet" and path.is_file():
+    if path.suffix.lower() != ".parquet" and packed.exists(path):
         cell = re.compile(rf'(^|[,;\t|])[\s"]*{re.escape(text)}[\s"]*($|[,;\t|])')
-        with path.open(encoding="utf-8-sig", errors="replace") as lines:
+        with io.TextIOWrapper(packed.open_unpacked(path), "utf-8-sig", errors="replace") as lines:
             place = next((f", line {n}" for n, line in enumerate(lines, 1) if text in line and cell.search(line)), "")
     return GbmError(f"{path}{place}, column {column.name!r}: {text[:60]!r} {problem}")
 

@@ -3,6 +3,7 @@
 Arrow parses the rows. The header is found here, since DuckDB's and Python's sniffers fail on titles and footers.
 """
 
+import copy
 import csv
 import io
 import re
@@ -10,6 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
 from itertools import islice
 from pathlib import Path
+from typing import IO
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -17,11 +19,14 @@ import pyarrow.csv
 
 from gbm_pipeline.errors import GbmError
 from gbm_pipeline.sources.tables.headings import locate
+from gbm_pipeline.sources.tables.packed import is_packed, open_unpacked
 
 SEPARATORS = ",;\t|"
 HEAD_LINES = 60
 MAX_LINE_CHARACTERS = 1_000_000
 BLOCK_BYTES = 4 * MAX_LINE_CHARACTERS
+PIECE_BYTES = 32_000_000
+MAX_FILE_BYTES = 10_000_000_000
 REMARK = re.compile(r'\s*"?(#|```|(source|notes?):|downloaded from)', re.IGNORECASE)
 NO_REMARK = r"^#(\d+|N/A.*|[A-Z/0]+[!?])$"
 """Row numbers, and a spreadsheet's errors."""
@@ -35,8 +40,9 @@ class DelimitedFile:
         `content` stands in for the file's own, where that is no text.
         """
         self.path, self.content = path, content
-        binary = path.open("rb") if content is None else io.BytesIO(content)
-        with io.TextIOWrapper(binary, encoding="utf-8-sig") as file:
+        self._piece: bytes | None = None
+        self._has_header = True
+        with io.TextIOWrapper(self._open(), encoding="utf-8-sig") as file:
             lines = list(islice(iter(lambda: file.readline(MAX_LINE_CHARACTERS), ""), HEAD_LINES))
         if any(len(line) == MAX_LINE_CHARACTERS for line in lines):
             raise GbmError(f"{path} has a line longer than the limit of {MAX_LINE_CHARACTERS:,} characters")
@@ -62,10 +68,37 @@ class DelimitedFile:
             if keys and not has_key and not re.search(r"\d", "".join(row)):
                 self.first_row += 1
 
+    def pieces(self) -> Iterator["DelimitedFile"]:
+        """Runs of whole rows, each read like the file itself, so that a large one is never all in memory as text."""
+        with self._open() as stream:
+            text, size = b"", 0
+            while block := stream.read(PIECE_BYTES):
+                text, is_first = text + block, size == len(text)
+                if (size := size + len(block)) > MAX_FILE_BYTES:
+                    raise GbmError(f"{self.path} unpacks to more than the limit of {MAX_FILE_BYTES:,} bytes")
+                if end := _end_of_rows(text) if len(block) == PIECE_BYTES else len(text):
+                    yield self._with_piece(text[:end], is_first)
+                    text = text[end:]
+                elif len(text) > PIECE_BYTES + MAX_LINE_CHARACTERS:
+                    raise GbmError(
+                        f"{self.path} has a line longer than the limit of {MAX_LINE_CHARACTERS:,} characters"
+                    )
+            if text:
+                yield self._with_piece(text, size == len(text))
+
+    def _with_piece(self, text: bytes, has_header: bool) -> "DelimitedFile":
+        piece = copy.copy(self)
+        piece._piece, piece._has_header = text, has_header
+        return piece
+
+    def _open(self) -> IO[bytes]:
+        return open_unpacked(self.path) if self.content is None else io.BytesIO(self.content)
+
     def columns(self, positions: Sequence[int], short_rows: bool = False) -> Iterator[pa.ChunkedArray]:
         if self.is_empty:
             return iter([pa.chunked_array([], pa.large_string())] * len(positions))
-        table = self._parse(positions, short_rows)
+        pieces = self.pieces() if self._piece is None and is_packed(self.path) else [self]
+        table = pa.concat_tables(piece._parse(positions, short_rows) for piece in pieces)
         if all(column.null_count for column in table.columns):
             table = table.filter(reduce(pc.or_, map(pc.is_valid, table.columns)))
         # Files joined end to end repeat their header.
@@ -110,11 +143,12 @@ class DelimitedFile:
 
     def _read(self, names: list[str], wanted: list[str], mend: Callable[..., str] | None = None) -> pa.Table:
         """On one thread if uneven rows are to be handed back to Python."""
+        text = self._piece or self.content
         return pyarrow.csv.read_csv(
-            self.path if self.content is None else pa.BufferReader(self.content),
+            self.path if text is None else pa.BufferReader(text),
             pyarrow.csv.ReadOptions(
                 column_names=names,
-                skip_rows=self._last_lines[self.first_row - 1],
+                skip_rows=self._last_lines[self.first_row - 1] if self._has_header else 0,
                 block_size=BLOCK_BYTES,
                 use_threads=mend is None,
             ),
@@ -131,6 +165,19 @@ class DelimitedFile:
         for cell in column.filter(pc.match_substring(column, "\n")).to_pylist():
             if cell.partition("\n")[2].count(self.separator) >= len(self.headings) - 1:
                 raise GbmError(f"{self.path}: the quote before {cell.splitlines()[0][:40]!r} is never closed; close it")
+
+
+def _end_of_rows(text: bytes) -> int:
+    """Just after the last line break that is outside quotes. After a stray quote, any line break will do."""
+    line_break = b"\n" if b"\n" in text else b"\r"
+    last = end = text.rfind(line_break) + 1
+    quotes = text.count(b'"', 0, end) if b'"' in text else 0
+    for _ in range(HEAD_LINES):
+        if quotes % 2 == 0 or end == 0:
+            return end or last
+        earlier = text.rfind(line_break, 0, end - 1) + 1
+        quotes, end = quotes - text.count(b'"', earlier, end), earlier
+    return last
 
 
 def _lines_in_agreement(lines: Sequence[str], separator: str) -> tuple[int, int]:

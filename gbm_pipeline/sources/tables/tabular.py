@@ -12,14 +12,14 @@ import pyarrow.parquet as pq
 from gbm_pipeline.config.data import Data
 from gbm_pipeline.errors import GbmError
 from gbm_pipeline.sources.parts import WORKBOOK_SUFFIXES
+from gbm_pipeline.sources.tables import packed
 from gbm_pipeline.sources.tables.cells import Spelling, dates, numbers, shown_date_order, shown_decimal, tickers
-from gbm_pipeline.sources.tables.delimited import DelimitedFile
+from gbm_pipeline.sources.tables.delimited import MAX_FILE_BYTES, DelimitedFile
 from gbm_pipeline.sources.tables.headings import locate, snake_case
 from gbm_pipeline.sources.tables.workbooks import workbook_as_csv
 
 __all__ = ["dates", "numbers", "read_table", "tickers"]
 
-MAX_FILE_BYTES = 10_000_000_000
 MAX_ROWS = 500_000_000
 MAX_CELLS = 5_000_000_000
 LARGE_ROWS = 1_000_000
@@ -82,11 +82,11 @@ def read_table(
 
 def open_table(path: Path, known: Sequence[str]) -> TableFile:
     with _explained(path):
-        if not path.is_file():
+        if not packed.exists(path):
             raise GbmError(
                 f"{path} {'is not a file' if path.exists() else 'does not exist'}; give a CSV or Parquet file"
             )
-        if path.stat().st_size > MAX_FILE_BYTES:
+        if packed.known_size(path) > MAX_FILE_BYTES:
             raise GbmError(f"{path} is larger than the limit of {MAX_FILE_BYTES:,} bytes; leave some of it out")
         if path.suffix.lower() in WORKBOOK_SUFFIXES:
             return DelimitedFile(path, known, workbook_as_csv(path, known))
@@ -124,6 +124,13 @@ def read_columns(
     return frame
 
 
+def read_pieces(file: TableFile, positions: Mapping[str, int], data: Data | None) -> Iterator[pd.DataFrame]:
+    """As `read_columns`, but a large text file comes some rows at a time."""
+    with _explained(file.path):
+        for piece in file.pieces() if isinstance(file, DelimitedFile) else [file]:
+            yield read_columns(piece, positions, data)
+
+
 def refuse_conflicts(frame: pd.DataFrame, keys: Sequence[str], path: Path) -> pd.DataFrame:
     """`frame` without repeated rows. Two different rows for the same `keys` are a mistake."""
     frame = frame.drop_duplicates(ignore_index=True)
@@ -154,7 +161,7 @@ def _spelling(file: TableFile, data: Data | None) -> Spelling:
 def _explained(path: Path) -> Iterator[None]:
     try:
         yield
-    except (OSError, pa.ArrowException, csv.Error, UnicodeDecodeError) as error:
+    except (OSError, pa.ArrowException, csv.Error, UnicodeDecodeError, *packed.DAMAGED) as error:
         if path.suffix.lower() != ".parquet" and (
             isinstance(error, UnicodeDecodeError) or "invalid UTF8" in str(error)
         ):

@@ -99,6 +99,7 @@ def to_bars(prices: pd.DataFrame, splits: pd.DataFrame | None, sessions: np.ndar
         "split_ratio": split_ratio,
         "close": as_traded,
         "day_range": np.where(high >= low, high - low, np.nan) / close if "high" in prices else np.nan,
+        "market_cap": prices["market_cap"].to_numpy(float)[keep] if "market_cap" in prices else np.nan,
     }
     # A column that the source lacks takes no memory.
     rows = {

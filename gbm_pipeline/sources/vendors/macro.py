@@ -12,6 +12,7 @@ from gbm_pipeline.errors import GbmError
 from gbm_pipeline.sources.parts import COPY_MARK, is_table
 from gbm_pipeline.sources.tables.cells import holds_numbers
 from gbm_pipeline.sources.tables.headings import locate
+from gbm_pipeline.sources.tables.packed import unpacked_name
 from gbm_pipeline.sources.tables.tabular import dates, numbers, read_table, refuse_blanks, refuse_conflicts
 from gbm_pipeline.sources.trading_days import DAILY_GAP_DAYS
 
@@ -37,7 +38,10 @@ def _read_file(path: Path, data: Data) -> Iterator[pd.DataFrame]:
     if not (columns := [name for name in with_digits if name not in periods.values()]):
         raise GbmError(f"{path} holds no value of a series; download it again or remove it")
     for column in columns:
-        series, published = (COPY_MARK.sub("", path.stem) if column == "value" else column).upper(), vintages
+        series, published = (
+            (COPY_MARK.sub("", unpacked_name(path).stem) if column == "value" else column).upper(),
+            vintages,
+        )
         if match := VINTAGE_COLUMN.fullmatch(series):
             series, published = match[1], dates(pd.Series(match[2], table.index, name=column), path)
         frame = pd.DataFrame({"series": series, "date": observed, "value": numbers(table[column], path)})

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from urllib.parse import unquote
 
 import numpy as np
 import pandas as pd
@@ -20,29 +19,24 @@ from gbm_pipeline.sources.tables.tabular import (
     numbers,
     open_table,
     read_columns,
-    tickers,
 )
+from gbm_pipeline.sources.vendors import crsp
+from gbm_pipeline.sources.vendors.long_prices import FIELDS, read_long
 
-VALUES = ("close", "adj_close", "volume", "high", "low", "traded_close")
-FIELDS = (*VALUES, "split", "dividends")
 CLOSES = {"close", "adj_close"}
 UNNAMED = ("", "index", "unnamed0")
 TICKERS_IN_WIDE = 0.6
 OTHER_COLUMNS = ("total", "sum", "mean", "avg", "min", "max", "count", "year", "month", "week", "day", "note", "notes")
 POLYGON = {"t": "timestamp", "c": "close", "h": "high", "l": "low", "v": "volume", "o": "open"}
-FILE_NAME_WORDS = re.compile(
-    r"nasdaq|com|stooq|yahoo|yfinance|finance|tiingo|website|historical(data|prices|quotes)?|history|data|daily|eod"
-    r"|adjusted|prices?|quotes|stock|download|export|ohlcv?|tz|us|d|1d|to|[\d-]{4,}",
-    re.IGNORECASE,
-)
+HEADER_WORDS = ("ticker", "permanent_id", "date", "total_return", *FIELDS)
 
 
 def read_price_file(path: Path, data: Data | None) -> pd.DataFrame | None:
-    """Columns: ticker, date and whichever `FIELDS` the file has, in the file's order. None for an empty file.
+    """Columns: ticker, date and the fields that the file has, in the file's order. None for an empty file.
 
     `attrs["skipped"]` names the columns of a wide file that were not taken for tickers.
     """
-    file = open_table(path, ["ticker", "date", *FIELDS])
+    file = open_table(path, HEADER_WORDS)
     if isinstance(file, DelimitedFile):
         _join_header_rows(file)
     if file.is_empty or not file.headings:
@@ -51,10 +45,12 @@ def read_price_file(path: Path, data: Data | None) -> pd.DataFrame | None:
     found = locate(["ticker", "open", *FIELDS], file.headings)
     if "traded_close" in found and "close" not in found:
         file.headings[found.pop("traded_close")[0]] = "close"
-        frame = _read_long(file, data)
+        frame = read_long(file, data)
         return frame.assign(traded_close=frame["close"])
-    if CLOSES & set(found) or {"ticker", "symbol"} & set(map(bare, file.headings)):
-        return _read_long(file, data)
+    has_owner = {"ticker", "symbol"} & set(map(bare, file.headings)) or locate(["permanent_id"], file.headings)
+    is_of_returns = len(file.headings) <= 3 and locate(["total_return"], file.headings)
+    if CLOSES & set(found) or has_owner or is_of_returns or crsp.price_column(file.headings) is not None:
+        return read_long(file, data)
     pairs = {position: pair for position, name in enumerate(file.headings) if (pair := _field_and_ticker(name))}
     if not CLOSES & {field for field, _ in pairs.values()}:
         date = find_columns(file, ["date"])["date"]
@@ -67,25 +63,6 @@ def read_price_file(path: Path, data: Data | None) -> pd.DataFrame | None:
         frame.attrs["skipped"] = [name for at, name in others.items() if at not in names]
         return frame
     return _read_wide(file, pairs, data)
-
-
-def _read_long(file: TableFile, data: Data | None) -> pd.DataFrame:
-    close = "adj_close" if locate(["adj_close"], file.headings) else "close"
-    found = find_columns(file, ["date", close], ["ticker", *FIELDS])
-    if isinstance(file, DelimitedFile):
-        file.skip_units([found["date"]])
-        # Some public data sets keep the ticker under `Name`; others keep the company's name there.
-        for at in locate(["name"], file.headings).get("name", []):
-            if all(re.fullmatch(r"[A-Z.-]{0,6}", "".join(row[at : at + 1])) for row in file.head[file.first_row :]):
-                found.setdefault("ticker", at)
-    table = dict(read_columns(file, found, data).items())
-    if "ticker" in table:
-        names = tickers(table.pop("ticker"), file.path)
-    else:
-        names = pd.Categorical.from_codes(np.zeros(len(table["date"]), np.int8), [ticker_in_name(file.path)])
-    columns = {"ticker": names, "date": dates(table.pop("date"), file.path)}
-    columns |= {name: _values(table.pop(name), file.path) for name in FIELDS if name in table}
-    return pd.DataFrame(columns, copy=False)
 
 
 def _read_wide(file: TableFile, pairs: dict[int, tuple[str, str]], data: Data | None) -> pd.DataFrame:
@@ -110,11 +87,6 @@ def _read_wide(file: TableFile, pairs: dict[int, tuple[str, str]], data: Data | 
     codes, rows = listed.nonzero()
     columns = {"ticker": pd.Categorical.from_codes(codes, names), "date": days[rows]}
     return pd.DataFrame(columns | {field: grids[field][listed] for field in FIELDS if field in grids}, copy=False)
-
-
-def _values(column: pd.Series, path: Path) -> pd.Series:
-    # Widening single precision here would double the largest frame of a run.
-    return column if column.dtype == np.float32 else numbers(column, path)
 
 
 def _join_header_rows(file: DelimitedFile) -> None:
@@ -165,20 +137,3 @@ def _may_be_ticker(heading: str) -> bool:
     if heading.isupper():  # SUM, MAX and DAY are tickers.
         return not re.fullmatch(r"volume|(grand|sub)?totals?|average", bare(heading))
     return bare(heading) not in OTHER_COLUMNS and (is_symbol or heading == heading.upper())
-
-
-def ticker_in_name(path: Path) -> str:
-    """From `AAPL.csv`, `aapl_us_d.csv`, `HistoricalData_AAPL (1).csv` or `ticker=AAPL/part-0.parquet`."""
-    if match := re.fullmatch(r"(?:ticker|symbol)=(.+)", path.parent.name, re.IGNORECASE):
-        return canonical(unquote(match[1]))
-    stem = re.sub(r"\s*\(\d+\)$", "", path.stem)
-    words = re.split(r"[_ ]+|-(?=[A-Z]?[a-z]{4}|\d{4})", stem)
-    if stooq := re.fullmatch(r"(?:stooq_)?([a-z-]+)_us(_d)?", stem):
-        words = [stooq[1]]
-    elif len(words) > 1:
-        capitals = [word for word in words if word.isupper()]
-        rest = [word for word in capitals or words if not FILE_NAME_WORDS.fullmatch(word)]
-        words = capitals if len(capitals) == 1 else rest
-    if len(words) == 1 or (len(words) == 2 and words[1].upper() in ("A", "B", "C")):
-        return canonical("-".join(words))
-    raise GbmError(f"{path} has no ticker column and its name shows no single ticker; name it like AAPL{path.suffix}")
