@@ -28,6 +28,10 @@ class OfflineError(FetchError):
     """A service did not answer at all."""
 
 
+class NotYetError(GbmError):
+    """A month has closed, but its prices have not all arrived. That needs nobody's attention."""
+
+
 def unknown(kind: str, name: str, known: Iterable[str]) -> str:
     """Say that `name` is no known `kind`, with the nearest spelling or the full choice."""
     choices = list(known)

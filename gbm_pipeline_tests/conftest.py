@@ -16,6 +16,7 @@ hypothesis_settings.load_profile("seeded")
 for name in ("GBM_CONFIG", "GBM_SOURCE", "GBM_DATA_DIR", "DAGSTER_HOME"):
     os.environ.pop(name, None)
 os.environ["DAGSTER_DISABLE_TELEMETRY"] = "1"
+os.environ["GBM_NOTIFY"] = ""  # Set, so that a developer's .env does not count either.
 
 
 @pytest.fixture(scope="session")

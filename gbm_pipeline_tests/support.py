@@ -46,7 +46,7 @@ def gbm(*arguments, cwd=None, env=None, check=True):
         capture_output=True,
         text=True,
         cwd=cwd,
-        env={**clean, "PYTHONPATH": str(ROOT), **(env or {})},
+        env={**clean, "PYTHONPATH": str(ROOT), "GBM_NOTIFY": "", **(env or {})},
     )
     assert not check or done.returncode == 0, done.stdout + done.stderr
     return done

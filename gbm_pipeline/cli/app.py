@@ -11,6 +11,7 @@ from gbm_pipeline.cli import (
     forecasting,
     inspecting,
     judging,
+    notifying,
     operating,
     reading,
     risk,
@@ -25,7 +26,7 @@ PANELS = {
     "Build": [running, fetching, inspecting],
     "Use": [trading, account, risk, reading, forecasting, serving],
     "Judge": [judging, factors],
-    "Operate": [operating],
+    "Operate": [operating, notifying],
 }
 
 app = typer.Typer(

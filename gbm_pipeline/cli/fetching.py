@@ -74,8 +74,11 @@ def fetch(
     say("Next: gbm run --source live" + (f" --data-dir {shlex.quote(str(flags.data_dir))}" if flags.data_dir else ""))
 
 
-def fetched_settings(flags: Flags) -> Settings:
-    """For the commands that build: their settings, once a live source has what is due."""
+def fetched_settings(flags: Flags, survived: list[Exception] | None = None) -> Settings:
+    """For the commands that build: their settings, once a live source has what is due.
+
+    A failed download that the command can go on from is added to `survived`.
+    """
     settings = flags.settings()
     if settings.source == "live":
         from gbm_pipeline.cli.output import say
@@ -89,6 +92,8 @@ def fetched_settings(flags: Flags) -> Settings:
             if (stored := State.find(settings)) is None:
                 raise
             say(f"{error} Going on with the data stored through {stored.through}.", "bold yellow", stderr=True)
+            if survived is not None:
+                survived.append(error)
     return settings
 
 

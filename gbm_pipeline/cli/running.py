@@ -1,6 +1,9 @@
 """Commands that build: run, train, build."""
 
-from typing import Annotated
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -8,12 +11,45 @@ from gbm_pipeline.cli.fetching import fetched_settings
 from gbm_pipeline.cli.options import Csv, Flags, announced, changed_settings, with_flags
 from gbm_pipeline.errors import GbmError
 
+if TYPE_CHECKING:
+    from gbm_pipeline.store.snapshot import Snapshot
+
 NAMES_SHOWN = 10
 
 
 @with_flags
 def run(flags: Flags) -> None:
     """Build everything that is not up to date, from prices to the report."""
+    from gbm_pipeline.assets.graph import open_catalog
+    from gbm_pipeline.cli.output import say
+    from gbm_pipeline.notifications.news import notify
+
+    errors: list[Exception] = []
+    published = None
+    try:
+        published = _run_aloud(flags, errors)
+    except Exception as error:
+        errors.append(error)
+        raise
+    finally:
+        notify(
+            published.root if published else _likely_root(flags),
+            lambda line: say(line, "yellow", stderr=True),
+            errors,
+            published,
+            lambda: open_catalog(published.settings if published else flags.settings()),
+        )
+
+
+def _likely_root(flags: Flags) -> Path:
+    """A settings file that cannot be read is a failure to tell of too."""
+    try:
+        return flags.store_root()
+    except (GbmError, OSError):
+        return Path("data").resolve()
+
+
+def _run_aloud(flags: Flags, errors: list[Exception]) -> Snapshot:
     from gbm_pipeline.assets import report
     from gbm_pipeline.cli.output import say
     from gbm_pipeline.cli.progress import run_with_progress
@@ -22,7 +58,7 @@ def run(flags: Flags) -> None:
     from gbm_pipeline.engine.status import held_back
     from gbm_pipeline.results import Results, cautions
 
-    settings = fetched_settings(flags)
+    settings = fetched_settings(flags, errors)
     changed = changed_settings(settings)
     outcome = run_with_progress(settings)
     if changed:
@@ -37,6 +73,7 @@ def run(flags: Flags) -> None:
     if cautions.months_old(results.scored_months[-1]):
         say(cautions.timing(results.scored_months[-1]).replace("This book", "The newest book"), "yellow")
     say(f"Report: {outcome.snapshot.root / report.FILE}")
+    return outcome.snapshot
 
 
 @with_flags

@@ -1,6 +1,7 @@
 """A source folder's files as tidy frames. Only prices are required."""
 
 from collections.abc import Callable
+from datetime import UTC, datetime
 from functools import cached_property, partial
 from pathlib import Path
 
@@ -8,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from gbm_pipeline.common import months
+from gbm_pipeline.common import closes, months
 from gbm_pipeline.common.sessions import month_ends, require_calendar
 from gbm_pipeline.config.data import Data, Universe
 from gbm_pipeline.errors import GbmError, some
@@ -17,7 +18,7 @@ from gbm_pipeline.sources.currency import currency_notes, to_whole_units
 from gbm_pipeline.sources.delistings import read_delistings, when_known
 from gbm_pipeline.sources.identities import Identities
 from gbm_pipeline.sources.naming import Naming
-from gbm_pipeline.sources.parts import SYNTHETIC_MARKER, files_of, find_part, passed_over, vendors_files
+from gbm_pipeline.sources.parts import SYNTHETIC_MARKER, files_of, find_part, is_table, passed_over, vendors_files
 from gbm_pipeline.sources.trading_days import SAMPLE_ROWS, check_trading_days
 from gbm_pipeline.sources.vendors.adjustments import is_possible
 from gbm_pipeline.sources.vendors.companyfacts import SCHEMA, absent_companies, read_companyfacts
@@ -142,11 +143,15 @@ class SourceFolder:
         first, last = months.of(oldest), months.of(newest)
         require_calendar(first, min(last, months.newest_finished()), self.data.exchange)
         check_trading_days(day[:SAMPLE_ROWS][priced[:SAMPLE_ROWS]], self.data.exchange, self.path)
-        if newest < month_ends(last, last, self.data.exchange)[0]:
+        last_day, notes = month_ends(last, last, self.data.exchange)[0], list(self._loaded.notes)
+        is_intraday = newest == last_day and closes.is_in_last_session(self._prices_saved(), last, self.data.exchange)
+        if is_intraday:
+            notes.append(f"The prices were saved before the close of {last_day}, so {last} waits for a later export.")
+        if newest < last_day or is_intraday:
             last = months.shift(last, -1)
         if min(last, months.newest_finished()) < first:
             raise GbmError(f"too little history: the prices in {self.path} cover no finished month")
-        facts, notes = find_part(self.path, "companyfacts"), list(self._loaded.notes)
+        facts = find_part(self.path, "companyfacts")
         notes += currency_notes(prices, self.data, self.path)
         if self.figures:
             check_units(self.figures, prices)
@@ -205,6 +210,11 @@ class SourceFolder:
             if doubt := doubt_about_quote(day[rows], traded[rows], adjusted[rows], volume[rows], ratios[:-1]):
                 doubts[name] = doubt
         return quotes, doubts
+
+    def _prices_saved(self) -> datetime:
+        path = find_part(self.path, "prices") or self.path
+        files = filter(is_table, path.rglob("*")) if path.is_dir() else [path]
+        return datetime.fromtimestamp(max((file.stat().st_mtime for file in files), default=0), UTC)
 
     def _sector_gaps(self, first: months.Month) -> list[str]:
         if self.sectors is None:

@@ -5,7 +5,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from gbm_pipeline.common import months
+from gbm_pipeline.common import closes, months
 from gbm_pipeline.common.code_versions import code_version
 from gbm_pipeline.common.months import Month
 from gbm_pipeline.config import Settings
@@ -87,7 +87,15 @@ class Source:
 
     @property
     def last_month(self) -> Month:
-        return min(self.profile.last, months.newest_finished())
+        """The newest month that may be built. One that has only just closed waits for its last prices."""
+        last, days = self._last_closed_month, (day for day, _ in self.profile.quotes.values())
+        return months.shift(last, -1) if closes.awaits_prices(last, self.settings.data.exchange, days) else last
+
+    @property
+    def _last_closed_month(self) -> Month:
+        if (last := self.profile.last) <= months.newest_finished():
+            return last
+        return min(last, closes.newest_closed(self.settings.data.exchange))
 
     def keep_profile(self) -> None:
         """Spare later commands the reading of prices."""

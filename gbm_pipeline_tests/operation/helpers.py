@@ -77,14 +77,17 @@ def materialise(definitions, first, last, select="*portfolio_report", instance=N
     )
 
 
+def run_requests(definitions, instance):
+    with dg.build_schedule_context(instance, repository_def=definitions.get_repository_def()) as context:
+        return definitions.resolve_schedule_def("monthly").evaluate_tick(context).run_requests
+
+
 def tick(definitions, settings, instance):
     """Evaluate the schedule, and run what it asks for. None if it asks for nothing.
 
     A tick uses definitions loaded long ago; a run's process loads them anew.
     """
-    with dg.build_schedule_context(instance, repository_def=definitions.get_repository_def()) as context:
-        requests = definitions.resolve_schedule_def("monthly").evaluate_tick(context).run_requests
-    if not requests:
+    if not (requests := run_requests(definitions, instance)):
         return None
     (request,) = requests
     job = load(settings).resolve_job_def("monthly_update")

@@ -15,9 +15,9 @@ from gbm_pipeline_tests.operation.helpers import (
 from gbm_pipeline_tests.support import assert_same_tables, build_quickly
 
 
-def test_fires_on_the_fifth_in_new_york(tiny_source, tmp_path):
+def test_starts_switched_off_and_looks_every_hour(tiny_source, tmp_path):
     schedule = load(quick_settings(tiny_source, tmp_path)).get_repository_def().get_schedule_def("monthly")
-    assert (schedule.cron_schedule, schedule.execution_timezone) == ("0 6 5 * *", "America/New_York")
+    assert (schedule.cron_schedule, schedule.default_status.value) == ("5 * * * *", "STOPPED")
 
 
 @pytest.mark.slow

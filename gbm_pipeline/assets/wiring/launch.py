@@ -25,6 +25,9 @@ def launch(build: Build, planned: Plan, assets: Sequence[str], publishes: bool) 
         def download(self, context: dg.AssetExecutionContext) -> None:
             context.log.info("The command has downloaded what was due.")
 
+        def send_news(self, context: dg.InitResourceContext) -> None:
+            """That is left to the command."""
+
         def session(self, context: dg.AssetExecutionContext) -> Session:
             if not sessions:
                 sessions.append(Session(build, context, publishes=False))

@@ -9,13 +9,15 @@ import dagster as dg
 from pydantic import BaseModel, Field, PrivateAttr, create_model
 
 from gbm_pipeline.assets.wiring.links import reload_partitions
-from gbm_pipeline.assets.wiring.session import Session, range_of
+from gbm_pipeline.assets.wiring.session import CATCH_UP_TAG, Session, range_of
 from gbm_pipeline.config import Settings
 from gbm_pipeline.config.base import Values
 from gbm_pipeline.config.loading import changed
 from gbm_pipeline.engine import preflight
 from gbm_pipeline.engine.build import Build
 from gbm_pipeline.engine.catalog import Catalog
+from gbm_pipeline.errors import NotYetError
+from gbm_pipeline.notifications.news import notify
 from gbm_pipeline.sources.live import update
 from gbm_pipeline.sources.live.state import State
 from gbm_pipeline.sources.opening import open_source
@@ -59,11 +61,12 @@ class RunSettings(_run_config(Settings, dg.ConfigurableResource)):  # type: igno
 
 
 class StoreResource(dg.ConfigurableResource):
-    """The data directory. A run's first step takes the writers' lock, and its end gives it back."""
+    """The data directory. A run's first step takes the writers' lock, and its end gives it back and notifies."""
 
     _stack: ExitStack = PrivateAttr(default_factory=ExitStack)
     _session: Session | None = PrivateAttr(None)
     _settings: Settings | None = PrivateAttr(None)
+    _errors: list[Exception] = PrivateAttr(default_factory=list)
 
     def loaded(self) -> Catalog:
         raise NotImplementedError
@@ -81,6 +84,8 @@ class StoreResource(dg.ConfigurableResource):
         if lines := fetched.changes + fetched.gaps:
             context.log.warning("\n".join(lines))
         context.log.info(f"{fetched.tickers:,} tickers are stored through {fetched.through}.")
+        if CATCH_UP_TAG in context.run.tags and fetched.through < (last := range_of(context)[-1]):
+            raise NotYetError(f"Yahoo does not have the last closes of {last} yet")
 
     def session(self, context: dg.AssetExecutionContext) -> Session:
         if self._session is None:
@@ -93,10 +98,24 @@ class StoreResource(dg.ConfigurableResource):
             self._session = Session(self._stack.enter_context(closing(Build(catalog))), context)
         return self._session
 
+    def note_failure(self, error: Exception) -> None:
+        self._errors.append(error)
+
     def teardown_after_execution(self, context: dg.InitResourceContext) -> None:
         with self._stack:
             if self._session:
                 self._session.catalog.store.objects.note_verified()
+        self.send_news(context)
+
+    def send_news(self, context: dg.InitResourceContext) -> None:
+        session, loaded = self._session, self.loaded()
+        notify(
+            loaded.store.root,
+            (context.log or dg.get_dagster_logger()).warning,
+            self._errors,
+            session.snapshot if session and session.is_whole else None,
+            lambda: session.catalog if session else as_it_is_now(loaded, loaded.settings),
+        )
 
 
 def lacks_download(settings: Settings, context: dg.AssetExecutionContext) -> bool:

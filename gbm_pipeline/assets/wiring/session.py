@@ -52,6 +52,7 @@ class Session:
         self.build, self.catalog, self.publishes = build, build.catalog, publishes
         self.range = range_of(context)
         self.selected = {key.path[0] for key in context.job_def.asset_layer.selected_asset_keys}
+        self.is_whole = bool(self.selected & {report.NAME, "portfolio_report"})
         # A re-execution leaves out the steps that had succeeded.
         self.remaining = set(context.run.step_keys_to_execute or self.selected)
         self.history = History(build, context, self.range, set(self.remaining))
@@ -85,7 +86,7 @@ class Session:
 
     def publish(self, context: dg.AssetExecutionContext) -> None:
         """For `report`, and for the last step of a run without it."""
-        catalog, is_whole = self.catalog, bool(self.selected & {report.NAME, "portfolio_report"})
+        catalog, is_whole = self.catalog, self.is_whole
         planned = report.plan_to_publish(catalog, self.range[-1]) if is_whole else self.plan
         with self._sparing_good_months(context, planned):
             self.snapshot = report.report(self.build, planned, is_whole)

@@ -12,7 +12,7 @@ from gbm_pipeline.assets import report
 from gbm_pipeline.assets.wiring.links import report_link, report_url
 from gbm_pipeline.assets.wiring.resources import lacks_download
 from gbm_pipeline.assets.wiring.session import CATCH_UP_TAG, Session
-from gbm_pipeline.common import months
+from gbm_pipeline.common import closes, months
 from gbm_pipeline.engine import preflight
 from gbm_pipeline.engine.catalog import Catalog
 from gbm_pipeline.engine.needs import FromSource
@@ -29,9 +29,16 @@ class StepConfig(dg.Config):
 def monthly_partitions(catalog: Catalog) -> dg.MonthlyPartitionsDefinition:
     """From the source's first month to `end`, or to its last finished one. A live source is open-ended."""
     is_live, end = catalog.settings.source == "live", catalog.settings.end
-    last = end if is_live else min(end or "9999", catalog.months[-1])
-    end_date = last and f"{months.shift(last, 1)}-01"
-    return dg.MonthlyPartitionsDefinition(f"{catalog.months[0]}-01", end_date=end_date, timezone=months.TIME_ZONE)
+    newest = closes.newest_closed(catalog.settings.data.exchange) if is_live else catalog.months[-1]
+    # Between a month's last close and the 1st, Dagster's own clock does not have its partition yet.
+    is_early = newest > months.newest_finished()
+    last = end if is_live and not is_early else min(end or "9999", newest)
+    return dg.MonthlyPartitionsDefinition(
+        f"{catalog.months[0]}-01",
+        end_date=last and f"{months.shift(last, 1)}-01",
+        timezone=months.TIME_ZONE,
+        end_offset=int(is_early and last == newest),
+    )
 
 
 def dagster_assets(catalog: Catalog) -> list[dg.AssetsDefinition]:
@@ -49,18 +56,21 @@ def dagster_assets(catalog: Catalog) -> list[dg.AssetsDefinition]:
 
 
 @contextmanager
-def _as_failure() -> Iterator[None]:
+def _as_failure(context: dg.AssetExecutionContext) -> Iterator[None]:
     try:
         yield
-    except GbmError as error:
-        raise dg.Failure(str(error), allow_retries=False) from error
+    except Exception as error:
+        context.resources.store.note_failure(error)
+        if isinstance(error, GbmError):
+            raise dg.Failure(str(error), allow_retries=False) from error
+        raise
 
 
 def _download(shared: dict[str, Any]) -> dg.AssetsDefinition:
     @dg.asset(name=DOWNLOAD, group_name="sources", **shared)
     def live_download(context: dg.AssetExecutionContext) -> None:
         """Prices from Yahoo, filings from the SEC and macro series from FRED, up to the newest finished month."""
-        with _as_failure():
+        with _as_failure(context):
             store = context.resources.store
             # A whole run also asks again for whatever failed before.
             if CATCH_UP_TAG in context.run.tags or lacks_download(store.settings(context), context):
@@ -111,7 +121,7 @@ def _table(catalog: Catalog, name: str, shared: dict[str, Any]) -> dg.AssetsDefi
     def materialise(
         context: dg.AssetExecutionContext, config: StepConfig
     ) -> Iterator[dg.MaterializeResult | dg.Output | dg.AssetObservation]:
-        with _as_failure():
+        with _as_failure(context):
             session: Session = context.resources.store.session(context)
             try:
                 with session.step(context):
@@ -145,7 +155,7 @@ def _report(catalog: Catalog, shared: dict[str, Any]) -> dg.AssetsDefinition:
 
     @dg.asset(name=report.NAME, group_name="report", description=description, deps=final, **shared)
     def publish(context: dg.AssetExecutionContext) -> dg.MaterializeResult:
-        with _as_failure(), (session := context.resources.store.session(context)).step(context):
+        with _as_failure(context), (session := context.resources.store.session(context)).step(context):
             session.publish(context)
         return dg.MaterializeResult(metadata=report_link(session.catalog))
 

@@ -1,4 +1,4 @@
-"""Keys, the SEC contact and the services' addresses, from the environment or .env."""
+"""Keys, the SEC contact, whom to notify and the services' addresses, from the environment or .env."""
 
 import os
 import re
@@ -18,27 +18,32 @@ def _variable(meaning: str) -> Any:
     return field(default="", repr=False, metadata={"meaning": meaning})
 
 
+def variables() -> dict[str, str]:
+    """The environment wins over .env in the working directory, and that over .env beside the settings file."""
+    values: dict[str, str | None] = {}
+    for folder in ((config_file() or Path()).parent, Path()):
+        try:
+            values |= dotenv_values(folder / ".env", encoding="utf-8-sig")
+        except UnicodeDecodeError:
+            raise GbmError(f"{folder / '.env'} is not UTF-8 text; save it as UTF-8") from None
+    return {name: (value or "").strip() for name, value in (values | os.environ).items()}
+
+
 @dataclass(frozen=True)
 class Access:
     """Each field is the environment variable of that name in upper case."""
 
     sec_user_agent: str = _variable(f'Your name and e-mail, as "{CONTACT_EXAMPLE}". The SEC requires it.')
     fred_api_key: str = _variable("A free key from fredaccount.stlouisfed.org. Without it there are no macro series.")
+    gbm_notify: str = _variable("Apprise URLs, with spaces between, to tell of failures, alarms and each month's book.")
     yahoo_base_url: str = _variable("A mirror or gateway that stands in for all of Yahoo's hosts.")
     sec_base_url: str = _variable("The same for www.sec.gov and data.sec.gov.")
     fred_base_url: str = _variable("The same for api.stlouisfed.org.")
 
     @classmethod
     def load(cls) -> "Access":
-        """The environment wins over .env in the working directory, and that over .env beside the settings file."""
-        values: dict[str, str | None] = {}
-        for folder in ((config_file() or Path()).parent, Path()):
-            try:
-                values |= dotenv_values(folder / ".env", encoding="utf-8-sig")
-            except UnicodeDecodeError:
-                raise GbmError(f"{folder / '.env'} is not UTF-8 text; save it as UTF-8") from None
-        values |= os.environ
-        found = {item.name: (values.get(item.name.upper()) or "").strip() for item in fields(cls)}
+        values = variables()
+        found = {item.name: values.get(item.name.upper(), "") for item in fields(cls)}
         for name, value in found.items():
             if name.endswith("_url") and value and not value.startswith(("http://", "https://")):
                 raise GbmError(f"{name.upper()} must start with http:// or https://")

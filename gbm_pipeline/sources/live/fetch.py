@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import shutil
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from gbm_pipeline.common import months
+from gbm_pipeline.common import closes, months
 from gbm_pipeline.common.months import Month
 from gbm_pipeline.config import Settings
 from gbm_pipeline.config.live import UNIVERSE_KEYS, Live
@@ -39,14 +40,24 @@ class Fetched:
     """The same lines, with every name."""
 
 
+def wanted_month(settings: Settings) -> Month:
+    return min(settings.end or "9999", closes.newest_closed(settings.data.exchange))
+
+
 def is_due(settings: Settings) -> bool:
-    """Whether a run lacks data. Makes no request. A service that had no more today is not asked again today."""
+    """Whether a run lacks data. Makes no request. A service that had no more is asked again, ever less often."""
     if (state := State.find(settings)) is None:
         return True
     if state.request_digest != _request_digest(settings, requested(settings, state)):
         return True
-    wanted = min(settings.end or "9999", months.newest_finished())
-    return state.through < wanted and state.checked_on != str(months.today())
+    if state.through >= (wanted := wanted_month(settings)):
+        return False
+    if not state.checked_on.startswith(f"{months.today()}T"):
+        return True
+    checked, close = datetime.fromisoformat(state.checked_on), closes.last_close(wanted, settings.data.exchange)
+    return close is not None and (
+        checked < close.time + closes.SETTLING or closes.is_time_to_retry(close.time, checked)
+    )
 
 
 def update(settings: Settings, refresh: bool = False, progress: Progress | None = None) -> Fetched:
@@ -112,7 +123,7 @@ def _switch(job: Job, through: Month) -> bool:
         request=to_remember(job.live),
         request_digest=_request_digest(settings, job.live),
         through=through,
-        checked_on=str(months.today()),
+        checked_on=job.began.isoformat(timespec="seconds"),
         covered=job.covered,
         lags=macro_lags(settings),
         gaps=job.gaps.lines(),
@@ -131,5 +142,7 @@ def _switch(job: Job, through: Month) -> bool:
     for old in folder.parent.iterdir() if changed else []:
         if old.name not in (state.folder, job.state and job.state.folder):
             old.rename(job.scratch / old.name)
-    shutil.rmtree(job.scratch)
+    # While a month's last prices are awaited, the replies that have them are kept, and only the others asked for again.
+    if changed or job.refresh or not job.awaits_prices:
+        shutil.rmtree(job.scratch)
     return changed

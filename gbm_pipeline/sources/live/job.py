@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from gbm_pipeline.common import months
+from gbm_pipeline.common import closes
 from gbm_pipeline.common.months import Month
 from gbm_pipeline.common.sessions import month_ends
 from gbm_pipeline.config import Settings
@@ -42,6 +42,10 @@ class Job:
         self.refresh = refresh
         self.access = Access.load()
         self.first = pd.Timestamp(str(live.history_start))
+        self.began = closes.now()
+        # Fixed before the first request: a reply from before the close must not count because the fetch ended after it.
+        self.newest = closes.newest_closed(settings.data.exchange)
+        self.awaits_prices = False
         self.changes = Findings()
         self.gaps = Findings()
         self.covered = {part: dict(state.covered[part]) if state else {} for part in ("prices", "filings", "macro")}
@@ -56,7 +60,7 @@ class Job:
 
     def _resume_or_begin(self) -> str:
         """Replies to an unfinished fetch are used again while they answer the same question."""
-        basis = digest_of([self.state and self.state.folder, self.refresh, self.first, months.newest_finished()])
+        basis = digest_of([self.state and self.state.folder, self.refresh, self.first, self.newest])
         record = read_record(self.scratch / "fetch.json", Unfinished)
         if not record or record.basis != basis:
             shutil.rmtree(self.scratch, ignore_errors=True)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from gbm_pipeline.common import months
+from gbm_pipeline.common import closes, months
 from gbm_pipeline.common.months import Month
 from gbm_pipeline.common.sessions import month_ends
 from gbm_pipeline.sources.live import history
@@ -19,20 +19,19 @@ from gbm_pipeline.store.files import write_atomically
 
 OVERLAP = pd.Timedelta(days=100)
 """Stored days that are downloaded again, to join on and to notice revisions."""
-JUST_SHORT = pd.Timedelta(days=5)
-"""Prices that end this near the close are more likely late than the last."""
 Histories = dict[str, pd.DataFrame]
 
 
 def update_prices(job: Job, tickers: Sequence[str]) -> tuple[Month, Histories]:
     """Writes prices.parquet and unfetched.csv. Returns the last month that they finish, and the histories."""
     stored = _stored_histories(job, tickers)
-    finished = f"{job.close_of(months.newest_finished()):%Y-%m-%d}"
+    finished = f"{job.close_of(job.newest):%Y-%m-%d}"
     covered = job.covered["prices"] = {name: day for name, day in job.covered["prices"].items() if name in tickers}
     due = [ticker for ticker in tickers if job.refresh or covered.get(ticker, "") < finished]
     replies, offline = _download(job, due, stored)
-    through = _newest_month(job, replies)
-    close = job.close_of(through or months.newest_finished())
+    if (through := _newest_month(job, replies)) and _is_still_arriving(job, through, replies):
+        through, job.awaits_prices = months.shift(through, -1), True
+    close = job.close_of(through or job.newest)
 
     histories, failed = dict(stored), {}
     for ticker, reply in replies.items():
@@ -87,7 +86,7 @@ def _download(job: Job, due: Sequence[str], stored: Histories) -> tuple[dict[str
         yahoo = Yahoo(service, job.access.yahoo_base_url)
         replies = service.each(download, [ticker for ticker in symbols if ticker not in resumed])
         # A reply from an earlier try that ends too soon may only be old, and must not pass for a delisting.
-        close = job.close_of(_newest_month(job, replies | resumed) or months.newest_finished())
+        close = job.close_of(_newest_month(job, replies | resumed) or job.newest)
         replies |= service.each(download, [name for name, bars in resumed.items() if _last_priced(bars) < close])
     offline = bool(replies) and not service.answered
     return {**dict.fromkeys(due, NotFound("not a Yahoo symbol")), **resumed, **replies}, offline
@@ -101,9 +100,21 @@ def _newest_month(job: Job, replies: Mapping[str, pd.DataFrame | Failure]) -> Mo
     """The newest finished month whose close is stored or among the replies."""
     found = [job.state.through] if job.state else []
     if days := [_last_priced(bars) for bars in replies.values() if not isinstance(bars, Failure)]:
-        month = min(months.of(max(days)), months.newest_finished())
+        month = min(months.of(max(days)), job.newest)
         found.append(month if max(days) >= job.close_of(month) else months.shift(month, -1))
     return max(found, default=None)
+
+
+def _is_still_arriving(job: Job, month: Month, replies: Mapping[str, pd.DataFrame | Failure]) -> bool:
+    """A download that failed counts as a day late, since the next try may well bring it."""
+    if job.state and month <= job.state.through:
+        return False
+    late, known = (
+        job.close_of(month) - pd.Timedelta(days=1),
+        [r for r in replies.values() if not isinstance(r, NotFound)],
+    )
+    days = (f"{late if isinstance(reply, Failure) else _last_priced(reply):%Y-%m-%d}" for reply in known)
+    return closes.awaits_prices(month, job.settings.data.exchange, days)
 
 
 def _merge(
@@ -174,7 +185,7 @@ def _confirm_whole(job: Job, ticker: str, reply: pd.DataFrame, close: pd.Timesta
         covered[ticker] = max(covered.get(ticker, ""), f"{earlier[-1]:%Y-%m-%d}")
         raise Failure("the month's last bar is blank or absent")
     if last < close:
-        just_short = close - last <= JUST_SHORT
+        just_short = close - last <= closes.JUST_SHORT
         if just_short or reply.index[-1] > last or reply.attrs["last_trade"] > f"{last:%Y-%m-%d}":
             covered[ticker] = max(covered.get(ticker, ""), f"{last:%Y-%m-%d}")
             raise Failure("the last bars are blank or absent")
@@ -193,6 +204,7 @@ def _is_expected(job: Job, ticker: str, stored: pd.DataFrame | None, failure: Fa
 
 def _write(job: Job, histories: Histories, unfetched: Sequence[str]) -> None:
     rows = pd.concat(histories, names=["ticker", "date"]).reset_index()
+    rows.attrs = {}  # A reply's own would be written too, and make the same prices look changed.
     write_atomically(job.output / "prices.parquet", rows.to_parquet(index=False, compression="zstd"))
     if unfetched:
         since = [job.covered["prices"][ticker] or f"{job.first:%Y-%m-%d}" for ticker in unfetched]

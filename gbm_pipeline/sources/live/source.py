@@ -6,7 +6,8 @@ from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from gbm_pipeline.common import months
+from gbm_pipeline.common import closes
+from gbm_pipeline.common.months import Month
 from gbm_pipeline.config import Settings
 from gbm_pipeline.errors import GbmError
 from gbm_pipeline.sources.live.state import State, live_root, requested, wanted_series
@@ -28,6 +29,11 @@ class LiveSource(Source):
     def signature(self, *parts: str) -> list[str]:
         return [self.state.signatures.get(part, "") for part in parts]
 
+    @property
+    def last_month(self) -> Month:
+        """The fetch has already waited for late prices."""
+        return self._last_closed_month
+
     @cached_property
     def profile(self) -> Profile:
         stored, unit = super().profile, self.settings.data.price_unit
@@ -45,7 +51,7 @@ class UnfetchedSource(Source):
 
     @cached_property
     def profile(self) -> Profile:
-        live, last = requested(self.settings, None), months.newest_finished()
+        live, last = requested(self.settings, None), closes.newest_closed(self.settings.data.exchange)
         provides = ["high and low", "splits", "volume", *["filings", "sectors"] * live.filings]
         provides += [f"macro:{series}" for series in wanted_series(self.settings, live)]
         return Profile(min(str(live.history_start), last), last, sorted(provides))

@@ -34,6 +34,7 @@ class State:
     request_digest: str
     through: Month
     checked_on: str
+    """When the fetch began, in New York time. Earlier versions kept only the day."""
     covered: dict[str, dict[str, str]]
     """For prices, filings and macro: each ticker, CIK or series, and the close up to which it is stored whole."""
     lags: dict[str, int]
