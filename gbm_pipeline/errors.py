@@ -16,6 +16,14 @@ class DataCheckError(GbmError):
     """A month's data failed a check, so the month was not stored."""
 
 
+class WrongCalendarError(GbmError):
+    """The prices follow another exchange's trading days."""
+
+    def __init__(self, message: str, likely: str = "") -> None:
+        super().__init__(message)
+        self.likely = likely
+
+
 class DamagedError(GbmError):
     """A stored file is not what was written."""
 

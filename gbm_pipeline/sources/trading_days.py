@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from gbm_pipeline.common.sessions import SESSIONS_A_YEAR, sessions
-from gbm_pipeline.errors import GbmError
+from gbm_pipeline.errors import GbmError, WrongCalendarError
 
 DAILY_GAP_DAYS = 4
 SAMPLE_ROWS = 200_000
@@ -37,10 +37,11 @@ def check_trading_days(dates: np.ndarray, exchange: str, path: Path) -> None:
     extra, absent = np.setdiff1d(priced, open_days), np.setdiff1d(open_days, priced)
     is_odd = min(len(extra), len(absent)) >= ODD_DAYS_A_YEAR * max(len(priced) / SESSIONS_A_YEAR, 1)
     if is_odd and (likely := _likeliest_exchange(priced[-DAYS_COMPARED:], exchange)) != exchange:
-        raise GbmError(
+        raise WrongCalendarError(
             f"the prices in {path} do not follow the calendar of {exchange}: {len(extra):,} of its holidays have "
             f"prices, such as {extra[-1]}, and {len(absent):,} of its trading days have none, such as {absent[-1]}; "
-            f'they fit data.exchange = "{likely}"'
+            f'they fit data.exchange = "{likely}"',
+            likely,
         )
 
 
