@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from gbm_pipeline.common.money import money
+from gbm_pipeline.common.sessions import SESSIONS_A_YEAR
 from gbm_pipeline.errors import some
 from gbm_pipeline.factors.registry import factors_in, set_names
 from gbm_pipeline.portfolio.verdict import FEWEST_MONTHS, NEEDED
@@ -29,7 +30,7 @@ LEFT_OUT = {
 
 
 def inspection(found: Inspection) -> list[Block]:
-    notes = [*found.source.notes, *found.source.profile.notes]
+    notes = found.results.snapshot.source.notes
     return [
         _files(found),
         *([Notice("Assumed or left out", notes, "caution")] if notes else []),
@@ -88,7 +89,8 @@ def _market(found: Inspection) -> Notice:
     shut = _total(found, "closed_day_rows") / (_total(found, "price_rows") + _total(found, "closed_day_rows"))
     origin = f"data.currency = {settings.data.currency}" if settings.data.currency else "the exchange's currency"
     month, last = max(found.results.snapshot.metadata["factor_panel"].items())
-    left_out = ", ".join(f"{last[reason]:,} {words}" for reason, words in LEFT_OUT.items() if last[reason])
+    reasons = LEFT_OUT | ({} if "membership" in found.source.profile.provides else {"not_members": "no longer traded"})
+    left_out = ", ".join(f"{last[reason]:,} {words}" for reason, words in reasons.items() if last[reason])
     lines = [
         f"{len(found.lives):,} names over {len(days):,} trading days, from {days[0]} to {days[-1]}. "
         "Only finished months count.",
@@ -124,6 +126,8 @@ def _gaps(found: Inspection) -> Notice:
     if len(missing := found.lives["missing"][found.lives["missing"] > 0]):
         most = ", ".join(f"{ticker} ({days:,})" for ticker, days in missing.nlargest(5).items())
         lines.append(f"Names with days missing between their first and last price: {len(missing):,}. The most: {most}.")
+        if missing.max() > SESSIONS_A_YEAR:
+            lines.append("A gap of years may be one ticker for two companies, which a permanent id tells apart.")
     lines += [f"{words}, set aside: {count:,}." for name, words in DIRT.items() if (count := _total(found, name))]
     return Notice("Gaps", lines or ["None."])
 

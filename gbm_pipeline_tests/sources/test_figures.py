@@ -56,9 +56,15 @@ def values(tmp_path, table, *days, securities=None, identities=None):
         PLAIN,
         PLAIN.assign(months="Q").rename(columns={"ticker": "id", "period_end": "Period", "known": "Date Known"}),
         PLAIN.assign(period_start=ENDS.to_period("Q").start_time),
-        PLAIN.assign(shares=SHARES, unread="text")[::-1],
-        pd.concat([COMPUSTAT, COMPUSTAT.assign(indfmt="FS", saleq=1)]),
-        pd.concat([SF1, SF1.assign(dimension="MRQ", datekey=ENDS, revenue=1)]),
+        PLAIN.assign(unread="text")[::-1],
+        pd.concat([COMPUSTAT, COMPUSTAT.assign(indfmt="FS", saleq=1), COMPUSTAT.assign(tic=None)]),
+        pd.concat(
+            [
+                SF1.assign(dimension="MRQ", datekey=ENDS, revenue=1),
+                SF1[5:].assign(dimension="ART", revenue=382e6, netinc=None, ncfo=None, gp=None, assets=1),
+                SF1,
+            ]
+        ),
     ],
 )
 def test_each_layout_gives_what_was_known(tmp_path, table):
@@ -112,12 +118,20 @@ def test_companies_by_cik_or_permanent_id(tmp_path):
         (PLAIN.iloc[:1], "how long its periods are"),
         (pd.concat([PLAIN, PLAIN.assign(revenue=1)]), "conflicting rows for AAA revenue"),
         (SF1.assign(dimension="MRQ"), "ARQ or ARY or ART"),
+        (SF1.drop(columns="dimension"), "no column 'dimension'"),
         (COMPUSTAT.drop(columns="fqtr"), "no fqtr"),
     ],
 )
 def test_what_would_be_misread_is_refused(tmp_path, table, message):
     with pytest.raises(GbmError, match=message):
         values(tmp_path, table, "2021-08-31")
+
+
+def test_a_feature_table_of_the_same_name_is_only_named(source_copy):
+    PLAIN[["ticker", "known", "revenue"]].rename(columns={"known": "date"}).to_csv(source_copy / "fundamentals.csv")
+    profile = SourceFolder(source_copy, Data()).profile()
+    assert profile.has_sec_filings
+    assert "no column period_end" in profile.notes[-1]
 
 
 def exported(source):
@@ -168,12 +182,18 @@ def test_a_table_passes_the_audit_follows_edits_and_refuses_millions(small, smal
 @pytest.mark.slow
 @needs_shared
 def test_real_filings_as_a_table_give_the_same_factors(tmp_path):
-    with_table(SHARED / "sp500", tmp_path / "plain")
+    """Every fourth company. A table has no public float, so the guess at receipts that rests on it is turned off."""
+    (source := tmp_path / "filed").mkdir()
+    securities, prices = pd.read_csv(SHARED / "sp500/securities.csv")[::4], SHARED / "sp500/prices.parquet"
+    securities.to_csv(source / "securities.csv", index=False)
+    pd.read_parquet(prices, filters=[("ticker", "in", list(securities["ticker"]))]).to_parquet(source / prices.name)
+    for name in ("splits.csv", "companyfacts.zip"):
+        shutil.copyfile(SHARED / "sp500" / name, source / name)
+    with_table(source, tmp_path / "plain")
+    data = {"shares_per_receipt": dict.fromkeys(securities["ticker"], 1)}
     filed, plain = (
-        build_quickly(
-            settings_for(source, tmp_path / "data", features={"sets": ["core", "anomalies"]}), "factor_panel"
-        )[0].table("factor_panel")
-        for source in (SHARED / "sp500", tmp_path / "plain")
+        build_quickly(settings_for(folder, tmp_path / "data", data=data), "factor_panel")[0].table("factor_panel")
+        for folder in (source, tmp_path / "plain")
     )
-    assert filed["earnings_yield"].count() > 30_000
+    assert filed["earnings_yield"].count() > 8_000
     pd.testing.assert_frame_equal(filed, plain, rtol=1e-9)

@@ -1,6 +1,5 @@
 """A table of companies' reported figures: the plain layout, Compustat's, or Sharadar's SF1."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,32 +7,33 @@ import numpy as np
 import pandas as pd
 
 from gbm_pipeline.config.data import Data
-from gbm_pipeline.errors import GbmError
-from gbm_pipeline.fundamentals.tags import BALANCES, FLOWS
+from gbm_pipeline.errors import GbmError, some
+from gbm_pipeline.fundamentals.tags import FLOWS
 from gbm_pipeline.sources.naming import Naming
 from gbm_pipeline.sources.tables.cells import cell_error
-from gbm_pipeline.sources.tables.headings import bare, locate
+from gbm_pipeline.sources.tables.delimited import DelimitedFile
+from gbm_pipeline.sources.tables.headings import bare
 from gbm_pipeline.sources.tables.tabular import (
-    TableFile,
     dates,
-    find_columns,
     numbers,
     open_table,
     read_columns,
     refuse_blanks,
     refuse_conflicts,
 )
+from gbm_pipeline.sources.vendors.figure_layouts import (
+    COMPUSTAT_QUARTERLY,
+    DAYS,
+    FIELDS,
+    IDS,
+    PLAIN,
+    SHARADAR,
+    Layout,
+    field_of,
+    find_layout,
+)
 
-FIELDS = (*FLOWS, *BALANCES, "shares")
 KEYS = ["ticker", "filed", "end", "start"]
-IDS = ("lpermno", "permno", "permaticker", "ticker", "id", "cik", "gvkey")
-"""Of the columns that name the company, the first that is there counts."""
-DAYS = {
-    "known": "known date_known known_date known_on filed filing_date date_filed filed_date available available_date "
-    "date_available published publish_date datekey rdq fdate date",
-    "period_end": "period_end period_end_date report_period period_ending fiscal_period_end period datadate end",
-}
-LENGTHS = {"period_start": "period_start period_start_date start", "months": "months period_months period_type"}
 NAMED_MONTHS = {
     **dict.fromkeys(("3", "q", "q1", "q2", "q3", "q4", "quarter", "quarterly", "arq"), 3),
     **dict.fromkeys(("6", "h", "h1", "h2", "half"), 6),
@@ -42,63 +42,6 @@ NAMED_MONTHS = {
 }
 MONTH_DAYS = 365 / 12
 FEWEST_GAPS = 4
-
-
-@dataclass(frozen=True)
-class Layout:
-    name: str
-    marks: tuple[str, ...]
-    """Any one of these headings shows it."""
-    columns: Mapping[str, str]
-    """Each column's headings, best first. A flow that ends in `_ttm` covers a year, and in `_ytd` its year so far."""
-    unit: float = 1
-    only: tuple[tuple[str, tuple[str, ...]], ...] = ()
-    """A row counts only with one of these values in each of these columns."""
-    note: str = ""
-
-
-SHARADAR = Layout(
-    "Sharadar SF1",
-    ("dimension",),
-    {"months": "dimension", "revenue": "revenue", "net_income": "netinc", "operating_cash_flow": "ncfo"}
-    | {"gross_profit": "gp", "total_assets": "assets", "equity": "equity", "shares": "sharesbas"}
-    | {"share_factor": "sharefactor", "per_dollar": "fxusd"},
-    only=(("dimension", ("ARQ", "ARY", "ART")),),
-)
-STANDARD_FORMAT = (("indfmt", ("INDL",)), ("datafmt", ("STD",)), ("consol", ("C",)))
-COMPUSTAT_QUARTERLY = Layout(
-    "Compustat quarterly",
-    ("atq", "saleq", "revtq", "niq", "ibq", "ceqq", "seqq", "cshoq"),
-    {"revenue": "revtq saleq", "net_income": "niq ibq", "operating_cash_flow_ytd": "oancfy", "cost": "cogsq"}
-    | {"total_assets": "atq", "equity": "seqq ceqq", "shares": "cshoq", "quarter": "fqtr", "currency": "curcdq"},
-    1e6,
-    STANDARD_FORMAT,
-    "Compustat's standard quarters hold later restatements, and rdq may precede the balance sheet: some hindsight.",
-)
-COMPUSTAT_ANNUAL = Layout(
-    "Compustat annual",
-    ("at", "revt", "ceq", "csho", "oancf"),
-    {"revenue_ttm": "revt sale", "net_income_ttm": "ni ib", "operating_cash_flow_ttm": "oancf"}
-    | {"gross_profit_ttm": "gp", "total_assets": "at", "equity": "seq ceq", "shares": "csho", "currency": "curcd"},
-    1e6,
-    STANDARD_FORMAT,
-)
-PLAIN_FLOWS = {
-    "revenue": "revenue revenues total_revenue sales",
-    "net_income": "net_income net_profit",
-    "operating_cash_flow": "operating_cash_flow cash_flow_from_operations cfo",
-    "gross_profit": "gross_profit",
-}
-PLAIN = Layout(
-    "plain",
-    (),
-    LENGTHS
-    | PLAIN_FLOWS
-    | {f"{flow}_ttm": " ".join(f"{name}_ttm" for name in names.split()) for flow, names in PLAIN_FLOWS.items()}
-    | {"cost": "cost_of_revenue cost_of_sales cogs", "total_assets": "total_assets assets"}
-    | {"equity": "equity total_equity book_equity shareholders_equity stockholders_equity"}
-    | {"shares": "shares shares_outstanding", "currency": "currency"},
-)
 
 
 @dataclass(frozen=True)
@@ -115,15 +58,10 @@ def read_figures(path: Path, data: Data, naming: Naming, splits: pd.DataFrame | 
     file = open_table(path, [*IDS, *FIELDS, *" ".join(DAYS.values()).split()])
     if [name for name in map(bare, " ".join(DAYS.values()).split()) if name in map(bare, file.headings)] == ["date"]:
         return None
-    layout, kind, positions = _columns(file)
-    table = read_columns(file, positions, data)
-    for column, accepted in layout.only:
-        if column in table:
-            table = table[table[column].str.strip().str.upper().isin(accepted)]
-            if table.empty:
-                raise GbmError(f"{path} has no row whose {column} is {' or '.join(accepted)}; only those are read")
-    if table.empty:
-        raise GbmError(f"{path} has no rows; fill it in or remove it")
+    layout, kind, positions = find_layout(file)
+    if isinstance(file, DelimitedFile):
+        file.skip_units([positions[kind]])
+    table = _wanted_rows(read_columns(file, positions, data), layout, kind, path)
     rows = pd.DataFrame({"filed": dates(table["known"], path), "end": dates(table["period_end"], path)})
     refuse_blanks(rows.assign(period_end=rows["end"], id=table[kind]), "period_end", "id", path)
     # Sharadar files a company's whole past under its newest ticker, which makes that an id.
@@ -136,7 +74,7 @@ def read_figures(path: Path, data: Data, naming: Naming, splits: pd.DataFrame | 
     amounts = {
         column: numbers(table[column], path).replace([np.inf, -np.inf], np.nan) * layout.unit
         for column in table
-        if _field(column) in (*FIELDS, "cost")
+        if field_of(column) in (*FIELDS, "cost")
     }
     if "cost" in amounts and "revenue" in amounts and "gross_profit" not in amounts:
         amounts["gross_profit"] = amounts["revenue"] - amounts["cost"].abs()
@@ -149,38 +87,29 @@ def read_figures(path: Path, data: Data, naming: Naming, splits: pd.DataFrame | 
         start = starts if column in FLOWS else rows["end"]
         if column.endswith(("_ttm", "_ytd")):
             start = _months_before(rows["end"], 12 if column.endswith("_ttm") else 3 * numbers(table["quarter"], path))
-        parts.append(rows.assign(start=start, field=_field(column), value=values).dropna())
-    facts = refuse_conflicts(pd.concat(parts), ["ticker", "field", "filed", "end", "start"], path)
+        parts.append(rows.assign(start=start, field=field_of(column), value=values).dropna())
+    facts, keys = pd.concat(parts), ["ticker", "field", "filed", "end", "start"]
+    # Vendors repeat a period: in several dimensions, or under two fiscal years.
+    facts = refuse_conflicts(facts, keys, path) if layout is PLAIN else facts.drop_duplicates(keys)
     wide = facts.pivot(index=KEYS, columns="field", values="value").reindex(columns=FIELDS).rename_axis(columns=None)
     if absent := [field for field in FIELDS if wide[field].isna().all()]:
         notes.append(f"{path.name} has no {', '.join(absent)}, so the factors that need them are empty.")
     return Figures(wide.sort_index().reset_index(), path, layout.name, notes + [layout.note] * bool(layout.note))
 
 
-def _field(column: str) -> str:
-    return column.removesuffix("_ttm").removesuffix("_ytd")
-
-
-def _columns(file: TableFile) -> tuple[Layout, str, dict[str, int]]:
-    """The layout, the kind of id, and where each column is."""
-    headings = list(map(bare, file.headings))
-    vendors = (SHARADAR, COMPUSTAT_QUARTERLY, COMPUSTAT_ANNUAL)
-    layout = next((vendor for vendor in vendors if not set(vendor.marks).isdisjoint(headings)), PLAIN)
-    kind = next(iter(locate(IDS, file.headings)), "ticker")
-    found = find_columns(file, [kind])
-    for column, spellings in {**DAYS, **layout.columns, **{name: name for name, _ in layout.only}}.items():
-        if best := next((name for name in map(bare, spellings.split()) if name in headings), None):
-            if headings.count(best) > 1:
-                raise GbmError(f"{file.path} has two columns named {best!r}; remove or rename one")
-            found[column] = headings.index(best)
-    for column, meaning in (("period_end", "each period's last day"), ("known", "the day each row became public")):
-        if column not in found:
-            raise GbmError(f"{file.path} has no column {column!r}; add one with {meaning}")
-    if not any(_field(column) in FIELDS for column in found):
-        raise GbmError(f"{file.path} has none of the columns {', '.join(FIELDS)}; rename its own to these")
-    if "operating_cash_flow_ytd" in found and "quarter" not in found:
-        raise GbmError(f"{file.path} has oancfy, which runs from the year's start, but no fqtr; add that column")
-    return layout, kind, found
+def _wanted_rows(table: pd.DataFrame, layout: Layout, kind: str, path: Path) -> pd.DataFrame:
+    if table.empty:
+        raise GbmError(f"{path} has no rows; fill it in or remove it")
+    for column, accepted in layout.only:
+        if column in table:
+            code = table[column].astype(str).str.strip().str.upper()
+            if len(odd := table[column][~code.str.fullmatch("[A-Z_]+")]):
+                raise cell_error(odd, path, odd.iloc[0], f"is no code like {accepted[0]}; correct it")
+            table = pd.concat([table[code == value] for value in accepted])
+            if table.empty:
+                raise GbmError(f"{path} has no row whose {column} is {' or '.join(accepted)}; only those are read")
+    # Compustat has companies that were never listed.
+    return table if layout is PLAIN or table[kind].isna().all() else table.dropna(subset=kind)
 
 
 def _usable(
@@ -198,6 +127,8 @@ def _usable(
         code = table["currency"].astype(str).str.strip().str.upper()
         faults[f"are not in {currency} (data.currency)"] = code.notna() & (code != currency)
     notes, keep = [], rows["ticker"].notna()
+    if unpriced := set(table[kind][~keep].astype(str)):
+        notes.append(f"These companies of {path.name} have no prices, and are left out: {some(unpriced)}.")
     for fault, where in faults.items():
         if (where := where & keep).any():
             first = rows[where].iloc[0]
