@@ -10,7 +10,7 @@ from gbm_pipeline.engine.asset import Asset, Graph
 from gbm_pipeline.engine.catalog import Catalog
 from gbm_pipeline.sources.source import Source
 
-GROUPS = ("sources", "panel", "models", "risk", "portfolio", "forecasts")
+GROUPS = ("sources", "panel", "models", "risk", "portfolio", "account", "forecasts")
 
 
 @cache

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -59,57 +60,92 @@ def _open(flags: Flags, month: str | None, published: bool) -> tuple[Results, st
 @with_flags
 def picks(
     flags: Flags,
-    holdings: Annotated[Path | None, typer.Option(metavar="FILE", help="What you hold now: ticker, shares.")] = None,
+    holdings: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="What you hold: ticker, shares. The recorded account by default."),
+    ] = None,
     capital: Annotated[
-        float | None,
-        typer.Option(metavar="N", help="Dollars to invest; by default the net worth in --holdings, or costs.capital."),
+        float | None, typer.Option(metavar="N", help="Money to invest; by default the net worth, or costs.capital.")
     ] = None,
     month: MonthOption = None,
     published: Published = False,
     csv: Csv = False,
+    layout: Annotated[
+        Literal["plain", "ibkr"] | None,
+        typer.Option("--format", help="Print orders as CSV: for any broker, or as an Interactive Brokers basket."),
+    ] = None,
+    lot: Annotated[int, typer.Option(min=1, max=1_000_000, metavar="SHARES", help="Trade in multiples of this.")] = 1,
+    limit_bps: Annotated[
+        float, typer.Option(min=0, max=5000, metavar="N", help="How far past the last close an order's limit lies.")
+    ] = 100,
+    at_close: Annotated[bool, typer.Option("--at-close", help="Make the basket's orders limit-on-close.")] = False,
 ) -> None:
     """Show the newest month's target weights, the trades that reach them, and each name's reasons."""
-    from gbm_pipeline.cli.output import say, write_csv
+    from gbm_pipeline.account.orders import Terms, ibkr_basket
+    from gbm_pipeline.cli.output import say
+    from gbm_pipeline.common.money import money
     from gbm_pipeline.results import cautions, orders
-    from gbm_pipeline.results.ticket import ticket
-    from gbm_pipeline.sources.vendors.holdings import Holdings, read_holdings
+    from gbm_pipeline.results.starting_point import starting_point
+    from gbm_pipeline.results.ticket import broker_orders, ticket
 
     if capital is not None and not 0 < capital <= MOST_CAPITAL:
-        raise GbmError(f"--capital must be a positive number of dollars, up to {MOST_CAPITAL:g}, not {capital:g}")
+        raise GbmError(f"--capital must be a positive amount, up to {MOST_CAPITAL:g}, not {capital:g}")
+    if math.isnan(limit_bps):
+        raise GbmError("--limit-bps must be a number")
     results, chosen = _open(flags, month, published)
-    listed = results.snapshot.source.quotes
-    held = read_holdings(holdings, results.settings.data, listed) if holdings else Holdings()
-    prices = orders.share_prices(results, chosen)
-    worth = None if capital else orders.net_worth(held, prices)
-    basis = "" if capital else " (the account's net worth)" if worth else " (costs.capital)"
-    capital = capital or worth or results.settings.costs.capital
-    made = ticket(results, chosen, held.shares if holdings else None, prices, capital)
-    table = made.trades
+    newest = not month or chosen == results.scored_months[-1]
+    # A published entry holds one month, too little to value the account.
+    start = starting_point(results, chosen, holdings, capital, use_account=newest and not published)
+    made = ticket(results, chosen, start.shares, orders.share_prices(results, chosen), start.capital, lot)
+    table, currency, aside = made.trades, results.settings.data.money, bool(csv or layout)
 
-    warnings = [*made.warnings, *held.notes]
+    warnings = [*made.warnings, *start.notes]
     if not month and not published and (behind := cautions.outdated(results)):
         warnings.append(behind)
-    if holdings and basis == " (costs.capital)":
-        warnings.append(f"{holdings.name} has no cash row, so its worth is unknown; add one, or give --capital.")
     for line in made.opening:
-        say(line, stderr=csv)
+        say(line, stderr=aside)
     for warning in warnings:
         say(warning, "yellow", stderr=True)
-    say(cautions.timing(chosen), "yellow" if cautions.months_old(chosen) else None, stderr=csv)
-    title = f"{results.model()}'s book for {chosen}, on ${capital:,.0f}{basis}"
-    if csv:
+    say(cautions.timing(chosen), "yellow" if cautions.months_old(chosen) else None, stderr=aside)
+    title = f"{results.model()}'s book for {chosen}, on {money(start.capital, currency)}"
+    title += f" ({start.basis})" * bool(start.basis)
+    if aside:
         say(title, stderr=True)
-        rows = table.assign(month=f"{chosen}-01").itertuples(index=False)
-        write_csv(list(table), ([int(c) if isinstance(c, float) and c.is_integer() else c for c in r] for r in rows))
+    if layout:
+        rows = broker_orders(results, chosen, table, terms := Terms(limit_bps, currency, at_close))
+        _sum_up(rows, currency)
+        _print_csv(ibkr_basket(rows, terms, f"gbm{chosen.replace('-', '')}") if layout == "ibkr" else rows)
+    elif csv:
+        _print_csv(table.assign(month=f"{chosen}-01"))
     else:
-        _show_trades(table, title)
+        _show_trades(table, title, currency)
     for why in dict.fromkeys(made.passed_over.values()):
         tickers = ", ".join(ticker for ticker, reason in made.passed_over.items() if reason == why)
-        say(f"Ranked near the top but not long: {tickers} ({why}).", stderr=csv)
+        say(f"Ranked near the top but not long: {tickers} ({why}).", stderr=aside)
 
 
-def _show_trades(table: pd.DataFrame, title: str) -> None:
+def _print_csv(table: pd.DataFrame) -> None:
+    from gbm_pipeline.cli.output import write_csv
+
+    rows = table.itertuples(index=False)
+    write_csv(list(table), ([int(c) if isinstance(c, float) and c.is_integer() else c for c in row] for row in rows))
+
+
+def _sum_up(orders: pd.DataFrame, currency: str) -> None:
+    from gbm_pipeline.cli.output import say
+    from gbm_pipeline.common.money import money
+
+    value, cost = (money(orders[name].sum(), currency) for name in ("value", "expected_cost"))
+    line = f"{len(orders):,} orders, worth {value}, at an expected cost of {cost}."
+    if orders["volume_share"].notna().any():
+        largest = orders.loc[orders["volume_share"].idxmax()]
+        line += f" The heaviest, in {largest['ticker']}, is {largest['volume_share']:.2%} of a day's volume."
+    say(line, stderr=True)
+
+
+def _show_trades(table: pd.DataFrame, title: str, currency: str) -> None:
     from gbm_pipeline.cli.output import number, say, show_table
+    from gbm_pipeline.common.money import money
 
     rows = [
         [
@@ -127,7 +163,7 @@ def _show_trades(table: pd.DataFrame, title: str) -> None:
     if days := sorted(set(priced["price_date"])):
         traded = (priced["trade_shares"] * priced["price"]).abs().sum()
         which = "Trades" if len(priced) == len(table) else "The trades with a price"
-        say(f"{which} come to ${traded:,.0f}, at the closes of {' to '.join(sorted({days[0], days[-1]}))}.")
+        say(f"{which} come to {money(traded, currency)}, at the closes of {' to '.join(sorted({days[0], days[-1]}))}.")
 
 
 @with_flags

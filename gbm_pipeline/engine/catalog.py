@@ -36,6 +36,7 @@ class Catalog:
         self.columns = cache(self._columns)
         self.manifests = cache(self._manifests)
         self._basis = cache(self._own_basis)
+        self._dated = cache(self._dated_signatures)
         self._survey = cache(self.store.objects.survey)
         self._fresh: dict[Node, dict[Month, Manifest]] = {}
 
@@ -103,7 +104,7 @@ class Catalog:
 
     def fingerprint(self, node: Node, month: Month) -> str | None:
         """What an up-to-date manifest holds; None while an input is missing or stale."""
-        parts = [self._basis(node), month]
+        parts = [self._basis(node), month, *(str(found) for since, found in self._dated(node) if since <= month)]
         for window in self.windows(node):
             upstream = self.fresh(window.node)
             try:
@@ -166,6 +167,10 @@ class Catalog:
 
     def _manifests(self, node: Node) -> dict[Month, Manifest]:
         return self.store.manifests(node.table, self.key(node))
+
+    def _dated_signatures(self, node: Node) -> list[tuple[Month, object]]:
+        needs = self.graph[node.table].needs.values()
+        return [pair for need in needs for pair in sorted(need.signatures(self.setup(node.model)).items())]
 
     def _own_basis(self, node: Node) -> str:
         table, setup = self.graph[node.table], self.setup(node.model)

@@ -90,6 +90,10 @@ class Need:
         """What was found outside the store. When it changes, the stored months are stale."""
         return None
 
+    def signatures(self, setup: Setup) -> dict[Month, object]:
+        """Like `signature`, for what is dated: each counts from its month on, and leaves earlier months fresh."""
+        return {}
+
     def supply(self, call: Call) -> object:
         raise NotImplementedError
 

@@ -38,6 +38,11 @@ def impact_scale(market: Market, row: int, names: np.ndarray, costs: Costs) -> n
     return np.where(np.isnan(scale), 0, scale)
 
 
+def unit_impact(market: Market, row: int, costs: Costs) -> np.ndarray:
+    """For every name: trading an amount x of money costs this times x ** 1.5."""
+    return impact_scale(market, row, np.arange(len(market.tickers)), costs) / np.sqrt(costs.capital)
+
+
 class Entries(NamedTuple):
     """One month's entries for each name that is held or wanted."""
 

@@ -3,14 +3,18 @@
 import pandas as pd
 
 from gbm_pipeline.common import months
+from gbm_pipeline.common.money import money
 from gbm_pipeline.common.months import Month
 from gbm_pipeline.errors import GbmError, some
 from gbm_pipeline.results.picks import by_ticker
 from gbm_pipeline.results.results import Results
 from gbm_pipeline.sources.vendors.holdings import Holdings
 
-KEPT_WITHIN = 1e-6
 STALE_QUOTE = pd.Timedelta(days=7)
+
+
+def is_newest(results: Results, month: Month) -> bool:
+    return month >= min(results.snapshot.source.last, months.newest_finished())
 
 
 def share_prices(results: Results, month: Month) -> pd.DataFrame:
@@ -20,7 +24,7 @@ def share_prices(results: Results, month: Month) -> pd.DataFrame:
     is sized at its own as-traded closes, which are missing where those are unknown.
     """
     source = results.snapshot.source
-    if month < min(source.last, months.newest_finished()):
+    if not is_newest(results, month):
         return by_ticker(results, "factor_panel", month)["close"].to_frame("price").assign(price_date=month, doubt=None)
     prices = pd.DataFrame.from_dict(source.quotes, "index", columns=["price_date", "price"])
     days = pd.to_datetime(prices["price_date"])
@@ -30,7 +34,7 @@ def share_prices(results: Results, month: Month) -> pd.DataFrame:
     return prices.assign(price=prices["price"].where(doubt.isna()), doubt=doubt)
 
 
-def net_worth(held: Holdings, prices: pd.DataFrame) -> float | None:
+def net_worth(held: Holdings, prices: pd.DataFrame, currency: str) -> float | None:
     """Cash plus longs less shorts. None without a cash row: positions alone do not tell what an account is worth."""
     if held.cash is None:
         return None
@@ -39,7 +43,9 @@ def net_worth(held: Holdings, prices: pd.DataFrame) -> float | None:
         unpriced = some(list(values.index[values.isna()]))
         raise GbmError(f"the account cannot be valued without a checked price for {unpriced}; give --capital")
     if (worth := held.cash + values.sum()) <= 0:
-        raise GbmError(f"the cash and positions add up to ${worth:,.0f}; check the cash row, or give --capital")
+        raise GbmError(
+            f"the cash and positions add up to {money(worth, currency)}; check the cash row, or give --capital"
+        )
     return float(worth)
 
 
@@ -48,14 +54,27 @@ def as_weights(held: pd.Series, prices: pd.DataFrame, capital: float) -> pd.Seri
     return held * prices["price"].reindex(held.index) / capital
 
 
-def trades(book: pd.DataFrame, held: pd.Series, prices: pd.DataFrame, capital: float) -> pd.DataFrame:
+def trades(book: pd.DataFrame, held: pd.Series, prices: pd.DataFrame, capital: float, lot: int = 1) -> pd.DataFrame:
     """`picks` with price, price_date, current_shares, target_shares and trade_shares, plus a row for each exit."""
     exits = held.index.difference(book["ticker"])
     closing = pd.DataFrame({"ticker": exits, "side": "exit", "weight": 0.0, "month": book["month"].max()})
     table = pd.concat([book, closing], ignore_index=True) if len(exits) else book
     table = table.join(prices.drop(columns="doubt"), on="ticker")
-    target = (table["weight"] * capital / table["price"]).round().where(table["weight"] != 0, 0) + 0.0
+    exact = (table["weight"] * capital / table["price"]).where(table["weight"] != 0, 0)
     current = table["ticker"].map(held).astype(float).fillna(0)
-    # A position that is kept as it is must not be rounded into a trade.
-    target = target.mask((table["weight"] * capital / table["price"] - current).abs() < KEPT_WITHIN, current)
+    # Trades are whole lots, so a position that is kept as it is stays so. An exit sells everything.
+    target = (current + ((exact - current) / lot).round() * lot).where(exact != 0, 0) + 0.0
+    target = target.mask(target * exact < 0, 0)
+    if (exact.dropna() >= 0).all():
+        target -= lot * _lots_too_many(target, exact, current, table["price"], capital, lot)
     return table.assign(current_shares=current, target_shares=target, trade_shares=target - current)
+
+
+def _lots_too_many(
+    target: pd.Series, exact: pd.Series, current: pd.Series, price: pd.Series, capital: float, lot: int
+) -> pd.Series:
+    """Rounding must not make a long-only account borrow, so the trades that were rounded up most lose a lot."""
+    excess = (target * price).sum() - max(capital, (exact * price).sum())
+    rounded_up = (target - exact)[(target > exact) & (target != current) & (target >= lot)].sort_values(ascending=False)
+    freed = (lot * price[rounded_up.index]).cumsum().shift(fill_value=0)
+    return (freed < excess).reindex(target.index, fill_value=False)

@@ -54,6 +54,11 @@ class Results:
     def open(cls, data_dir: str | Path = "data") -> Results:
         return cls(Snapshot.open(Path(data_dir).expanduser().resolve()))
 
+    @property
+    def as_run(self) -> Results:
+        """The stored results, whatever a scenario changes."""
+        return self
+
     def table(
         self,
         name: str,

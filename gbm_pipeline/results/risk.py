@@ -238,7 +238,7 @@ def holdings_risk(
     """Of the positions in a holdings file. `capital` defaults to their net worth, or else to `costs.capital`."""
     held = read_holdings(file, results.settings.data, results.snapshot.source.quotes)
     prices, notes = orders.share_prices(results, picks.scored_month(results, month)), held.notes
-    if capital is None and (capital := orders.net_worth(held, prices)) is None:
+    if capital is None and (capital := orders.net_worth(held, prices, results.settings.data.money)) is None:
         capital = results.settings.costs.capital
         notes += (f"{file.name} has no cash row, so weights are shares of costs.capital; add one, or give --capital.",)
     shares = held.shares[held.shares != 0]

@@ -86,6 +86,10 @@ class Scenario(Results):
         self.table = self._stored.table  # type: ignore[method-assign]
 
     @property
+    def as_run(self) -> Results:
+        return self._stored
+
+    @property
     def is_what_if(self) -> bool:
         return self.settings != self._stored.settings
 

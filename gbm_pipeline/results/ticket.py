@@ -4,8 +4,10 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from gbm_pipeline.account.orders import Terms, as_orders
 from gbm_pipeline.common.months import Month
 from gbm_pipeline.errors import some
+from gbm_pipeline.portfolio.ledger import unit_impact
 from gbm_pipeline.results import cautions, orders
 from gbm_pipeline.results.limits import WHY_EMPTY
 from gbm_pipeline.results.picks import picks, target_book
@@ -25,7 +27,9 @@ class Ticket:
     """Why each of the best-ranked names that is not long is not."""
 
 
-def ticket(results: Results, month: Month, shares: pd.Series | None, prices: pd.DataFrame, capital: float) -> Ticket:
+def ticket(
+    results: Results, month: Month, shares: pd.Series | None, prices: pd.DataFrame, capital: float, lot: int = 1
+) -> Ticket:
     """An optimised book is made anew for an account's `shares`, or for a capital that the target does not suit."""
     model, held = results.model(), pd.Series(dtype=float) if shares is None else shares
     weights, opening, broken, passed_over = None, [], None, {}
@@ -43,7 +47,7 @@ def ticket(results: Results, month: Month, shares: pd.Series | None, prices: pd.
     if results.has_risk_model:
         opening.append(book_risk(results, model, month, weights, capital).sentence())
     book = picks(results, model, month, weights)
-    trades = orders.trades(book, held, prices, capital)
+    trades = orders.trades(book, held, prices, capital, lot)
 
     warnings = cautions.about_book(results, model, month) + cautions.conflicts(results, model, month, broken)
     if strangers := [ticker for ticker in held.index if ticker not in results.snapshot.source.quotes]:
@@ -59,3 +63,13 @@ def ticket(results: Results, month: Month, shares: pd.Series | None, prices: pd.
     if trades["target_shares"].isna().sum() > doubts.index.isin(book["ticker"]).sum():
         warnings.append("Shares are left blank where the as-traded price is unknown.")
     return Ticket(trades, opening, warnings, passed_over)
+
+
+def broker_orders(results: Results, month: Month, trades: pd.DataFrame, terms: Terms) -> pd.DataFrame:
+    """The trades as orders, with their share of the month's daily volume and their cost under [costs]."""
+    market, costs = results.market_of(month, month), results.settings.costs
+    scale = unit_impact(market, 0, costs)
+    liquidity = pd.DataFrame(
+        {"dollar_volume": market.fields["dollar_volume"][0], "impact_scale": scale}, market.tickers
+    )
+    return as_orders(trades, liquidity, costs, terms)

@@ -4,8 +4,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from gbm_pipeline.common.months import Month
+from gbm_pipeline.config import Settings
 from gbm_pipeline.errors import DamagedError
 from gbm_pipeline.store.files import digest_of
+from gbm_pipeline.store.profile import Profile
 from gbm_pipeline.store.snapshot import Snapshot
 
 FOLDER = "published"
@@ -21,10 +23,14 @@ PINNED = (
 )
 
 
-def _folder(snapshot: Snapshot) -> str:
+def shelf(settings: Settings, source: Profile) -> str:
     """Demo books must never pass for real ones, so each kind of source has a record of its own."""
-    kind = "live" if snapshot.settings.source == "live" else "demo" if snapshot.source.synthetic else "folder"
+    kind = "live" if settings.source == "live" else "demo" if source.synthetic else "folder"
     return f"{FOLDER}/{kind}"
+
+
+def _folder(snapshot: Snapshot) -> str:
+    return shelf(snapshot.settings, snapshot.source)
 
 
 def put_on_record(snapshot: Snapshot) -> None:
@@ -42,15 +48,23 @@ def put_on_record(snapshot: Snapshot) -> None:
 
 
 def recorded_months(like: Snapshot) -> list[Month]:
-    return sorted({path.parent.name for path in (like.root / _folder(like)).glob("*/*.json")})
+    return months_on(like.root, _folder(like))
+
+
+def months_on(root: Path, shelf: str) -> list[Month]:
+    return sorted({path.parent.name for path in (root / shelf).glob("*/*.json")})
 
 
 def first_published(like: Snapshot, month: Month) -> Snapshot | None:
-    """The book for `month` as it first stood, from the same kind of source. A later entry never stands in for it."""
-    paths = sorted((like.root / _folder(like) / month).glob("*.json"))
+    return first_on(like.root, _folder(like), month)
+
+
+def first_on(root: Path, shelf: str, month: Month) -> Snapshot | None:
+    """The book for `month` as it first stood, from that kind of source. A later entry never stands in for it."""
+    paths = sorted((root / shelf / month).glob("*.json"))
     if paths and not paths[0].name.startswith("0001-"):
         raise DamagedError(f"the first entry in {paths[0].parent} is gone; restore it from a backup")
-    return read_entry(like.root, paths[0]) if paths else None
+    return read_entry(root, paths[0]) if paths else None
 
 
 def entry_files(root: Path) -> list[Path]:

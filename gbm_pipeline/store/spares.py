@@ -9,7 +9,14 @@ from gbm_pipeline.errors import DamagedError
 from gbm_pipeline.store.files import Record, is_intact, read_record, write_atomically, write_record
 
 SUFFIX = ".spare"
-WITH_A_SPARE = ("active.json", "last_run.json", "published/*/*/*.json", "trials/*/*.json", "audits/*.json")
+WITH_A_SPARE = (
+    "active.json",
+    "last_run.json",
+    "published/*/*/*.json",
+    "trials/*/*.json",
+    "audits/*.json",
+    "account/*.json",
+)
 DISPOSABLE = ("verified.json", "profiles/*.json", "failed/*.json")
 
 

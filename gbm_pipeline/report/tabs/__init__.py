@@ -16,6 +16,7 @@ from gbm_pipeline.report.tabs import (
     quality,
     risk,
     shap,
+    track,
 )
 from gbm_pipeline.results import Results
 
@@ -40,6 +41,7 @@ TABS = (
     Tab("overview", "Overview", overview.overview),
     Tab("picks", "Picks", picks.this_month),
     Tab("risk", "Risk", risk.risk),
+    Tab("track", "Track record", track.track),
     Tab("shap", "SHAP", shap.attribution),
     Tab("deciles", "Deciles", deciles.deciles),
     Tab("ic", "IC", information.information),

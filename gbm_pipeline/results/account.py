@@ -1,0 +1,108 @@
+"""The recorded account as it stands on a day, and how a broker's statement differs from it."""
+
+from dataclasses import dataclass
+from datetime import date
+
+import numpy as np
+import pandas as pd
+
+from gbm_pipeline.account.ledger import (
+    PRICE_COLUMNS,
+    RETURN_COLUMNS,
+    Account,
+    in_month,
+    recovered_at_write_off,
+    through_month,
+)
+from gbm_pipeline.common import months
+from gbm_pipeline.common.money import money
+from gbm_pipeline.engine.recording import counted_rows
+from gbm_pipeline.errors import GbmError, some
+from gbm_pipeline.results.results import Results
+from gbm_pipeline.sources.journal import entries_frame
+from gbm_pipeline.sources.reference import under_price_tickers
+from gbm_pipeline.sources.tables.cells import DATE_TYPE
+from gbm_pipeline.sources.vendors.holdings import Holdings
+
+NO_TRADED_CLOSES = (
+    "the source does not say what its stocks traded at, so the account's positions cannot follow splits or be valued; "
+    "add splits.csv to it, even if only with a header"
+)
+HALF_A_CENT, SAME_SHARES = 0.005, 1e-4
+
+
+@dataclass(frozen=True)
+class Standing:
+    account: Account
+    day: date
+    notes: tuple[str, ...]
+
+
+def account_on(results: Results, day: date | None = None) -> Standing | None:
+    """After the entries up to `day`, which is today by default. None if there are none."""
+    day, source = day or months.today(), results.snapshot.source
+    entries = entries_frame(counted_rows(results.snapshot.root, results.settings), _renames(results))
+    if (entries := entries[entries["date"] <= pd.Timestamp(day)]).empty:
+        return None
+    if not source.knows_traded_closes and (entries["ticker"] != "").any():
+        raise GbmError(NO_TRADED_CLOSES)
+    built, account = results.snapshot.months("raw_prices")[-1], Account()
+    recent = _since_the_build(results) if built >= source.last else None
+    for month in months.span(months.of(entries["date"].min()), months.of(day)):
+        prices = results.table("raw_prices", None, month, month, PRICE_COLUMNS)
+        if month > built and recent is not None:
+            prices = in_month(recent, month)
+        is_over = pd.Timestamp(months.shift(month, 1)) <= pd.Timestamp(day) + pd.Timedelta(days=1)
+        recovered = recovered_at_write_off(results.table("monthly_returns", None, month, month, RETURN_COLUMNS))
+        known = prices[prices["date"] <= pd.Timestamp(day)], recovered if is_over else recovered[:0]
+        account = through_month(account, month, in_month(entries, month), *known).closing
+    return Standing(account, day, _notes(account, results))
+
+
+def _renames(results: Results) -> pd.DataFrame:
+    renames = pd.DataFrame(results.snapshot.source.renames, columns=["ticker", "former_ticker", "until"])
+    return renames.astype({"until": DATE_TYPE})
+
+
+def _since_the_build(results: Results) -> pd.DataFrame:
+    """Rows like those of `raw_prices`. They hold no return, so a dividend counts once its month is built."""
+    source = results.snapshot.source
+    rows = [
+        (name, on, close, np.nan, np.nan) for name, (on, close) in source.quotes.items() if name not in source.doubts
+    ]
+    rows += [
+        (name, on, np.nan, np.nan, ratio)
+        for name, splits in source.recent_splits.items()
+        for on, ratio in splits.items()
+    ]
+    return pd.DataFrame(rows, columns=PRICE_COLUMNS).astype({"date": DATE_TYPE})
+
+
+def _notes(account: Account, results: Results) -> tuple[str, ...]:
+    quotes, held = results.snapshot.source.quotes, account.shares.index
+    last_close = f"{results.snapshot.months('raw_prices')[-1]}-24"
+    cases = {
+        "Not in the source, and valued at their last fill": [name for name in held if name not in quotes],
+        "No longer traded, and valued at their last close until you record what they paid": [
+            name for name in held if name in quotes and quotes[name][0] < last_close
+        ],
+        "Written off as delisted, and counted as cash": account.positions.index.difference(held),
+    }
+    return tuple(f"{words}: {some(list(names))}." for words, names in cases.items() if len(names))
+
+
+def differences(results: Results, standing: Standing | None, statement: Holdings, day: date) -> list[str]:
+    """One sentence for each position, and for the cash, on which the statement and the account disagree."""
+    account, currency = standing.account if standing else Account(), results.settings.data.money
+    dated = pd.DataFrame({"ticker": statement.shares.index, "date": pd.Timestamp(day)}, statement.shares.index)
+    stated = statement.shares.groupby(under_price_tickers(dated, _renames(results))["ticker"]).sum()
+    both = pd.DataFrame({"stated": stated, "held": account.shares}).fillna(0).sort_index()
+    lines = [
+        f"{ticker}: {stated:,.10g} shares on the statement, {held:,.10g} in the account ({stated - held:+,.10g})."
+        for ticker, stated, held in both.itertuples()
+        if abs(stated - held) > SAME_SHARES
+    ]
+    if statement.cash is not None and abs(gap := statement.cash - account.cash) > HALF_A_CENT:
+        amounts = [money(amount, currency, 2) for amount in (statement.cash, account.cash)]
+        lines.append(f"Cash: {amounts[0]} on the statement, {amounts[1]} in the account ({gap:+,.2f}).")
+    return lines
