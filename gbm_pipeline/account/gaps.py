@@ -6,19 +6,6 @@ import pandas as pd
 from gbm_pipeline.account.ledger import AccountMonth
 from gbm_pipeline.portfolio.ledger import BASIS_POINT
 
-GAPS_TO_PAPER = {
-    "gap_revisions": "The book as first published less today's backtest, from settings or data that have changed.",
-    "gap_delay": "Trading that book only once it was on record, not at the first close; at first, from cash.",
-}
-GAPS_TO_ACCOUNT = {
-    "gap_modelled_costs": "The spread, impact and borrow that the book is charged, and the account is not.",
-    "gap_slippage": "Fills against the close of their own day.",
-    "gap_fees": "The fees on those fills.",
-    "gap_late_fills": "Fills on another day than the book's.",
-    "gap_income": "Interest and charges, as recorded with --income.",
-    "gap_unfilled": "Holding other positions than the book: orders not filled, whole shares, and trades of your own.",
-}
-
 
 def day_weights(days: pd.DataFrame, opening_worth: float) -> pd.Series:
     """What one unit of money gained on each day adds to the month's time-weighted return.

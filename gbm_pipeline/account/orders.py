@@ -10,7 +10,7 @@ from gbm_pipeline.config.portfolio import Costs
 from gbm_pipeline.portfolio.ledger import BASIS_POINT
 
 SIDES = {"sell": "SELL", "short": "SELL", "cover": "BUY", "buy": "BUY"}
-"""With what Interactive Brokers calls each, whose SSHORT is only for accounts that clear elsewhere. Sales come first."""
+"""Sales first, with each one's action at Interactive Brokers. Its SSHORT is for accounts that clear elsewhere."""
 TICKS = {"INR": 0.05}
 CENT, SUB_PENNY = 0.01, 0.0001
 

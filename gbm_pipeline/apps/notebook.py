@@ -35,6 +35,7 @@ from gbm_pipeline.results.picks import Explanation, explain, picks
 from gbm_pipeline.results.return_attribution import ReturnAttribution, return_attribution
 from gbm_pipeline.results.risk import BookRisk, book_risk, holdings_risk
 from gbm_pipeline.results.scenario import Scenario
+from gbm_pipeline.results.track import TrackRecord, track_record
 
 
 class FactorStudy(FactorResults):
@@ -126,6 +127,10 @@ class Study(Scenario):
     ) -> ReturnAttribution:
         """The net return earned from `first` to `last`, by factor, sector, name and cost."""
         return return_attribution(self, model, first, last)
+
+    def track_record(self) -> TrackRecord:
+        """The books as they were published and the account, whatever a scenario changes."""
+        return track_record(self)
 
     def forecast(self, ticker: str) -> forecasts.CompanyForecast:
         return forecasts.company_forecast(self, ticker)

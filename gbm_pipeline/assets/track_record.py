@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from gbm_pipeline.account import ledger as account_ledger
-from gbm_pipeline.account.gaps import GAPS_TO_ACCOUNT, GAPS_TO_PAPER, account_gaps, trading_costs
+from gbm_pipeline.account.columns import GAPS_TO_PAPER, TRACK_COLUMNS
+from gbm_pipeline.account.gaps import account_gaps, trading_costs
 from gbm_pipeline.account.ledger import PRICE_COLUMNS, RETURN_COLUMNS, Account, in_month, recovered_at_write_off
 from gbm_pipeline.account.paper import ForwardBook, paper_month
 from gbm_pipeline.assets.books import stored_books
@@ -28,25 +29,9 @@ from gbm_pipeline.sources.reference import under_price_tickers
 from gbm_pipeline.store import parquet
 
 TRACK_RECORD = (
-    floats(backtest_return="The headline model's net return, as today's data and settings give it.")
-    | texts(published_at="When the month's book was put on record, in UTC. Missing unless that was in time to trade.")
+    texts(published_at="When the month's book was put on record, in UTC. Missing unless that was in time to trade.")
     | days(traded_on="The first close after that.")
-    | floats(
-        paper_return="What the published books earned, traded at that close and charged the modelled costs.",
-        paper_gross_return="Before those costs.",
-        paper_net_exposure="Longs less shorts.",
-        paper_gross_exposure="Longs plus shorts.",
-        nav="The account's net worth at the month's end.",
-        net_deposits="Money and shares that came in during the month, less what went out.",
-        account_return="Time-weighted, so that deposits and withdrawals earn nothing.",
-        **GAPS_TO_PAPER,
-        **GAPS_TO_ACCOUNT,
-        traded="The value of the month's fills, at their days' closes.",
-        slippage_bps="Fills against that day's close, weighted by value; positive when worse.",
-        slippage_error_bps="Its standard error.",
-        fee_bps="Fees over the value traded.",
-        impact_bps="The impact that [costs] expects of the same orders.",
-    )
+    | floats(**TRACK_COLUMNS)
     | counts(orders="The names traded, counted once a day.")
 )
 Rows = dict[Month, dict[str, Any]]

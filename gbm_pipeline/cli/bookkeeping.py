@@ -95,9 +95,8 @@ class Bookkeeper:
             show_table(["Ticker", "Shares", "Price", "Value"], positions)
         for note in standing.notes:
             say(note, "yellow")
-        say(
-            f"On {self.day}, at the latest closes: cash {self._money(account.cash)}, net worth {self._money(account.net_worth)}."
-        )
+        cash, worth = self._money(account.cash), self._money(account.net_worth)
+        say(f"On {self.day}, at the latest closes: cash {cash}, net worth {worth}.")
 
     def export(self) -> None:
         entries = journal.read_entries(self.root)

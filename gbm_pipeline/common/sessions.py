@@ -74,5 +74,9 @@ class Calendar:
     def sessions(self, first: Month, last: Month) -> np.ndarray:
         return sessions(first, last, self.exchange)
 
+    def closes(self, month: Month) -> Any:
+        """A series of the moment, in UTC, at which each of the month's trading days ends."""
+        return _calendar(self.exchange, _first_year(month)).closes[month:month]
+
     def month_ends(self, first: Month, last: Month) -> np.ndarray:
         return month_ends(first, last, self.exchange)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 from functools import cached_property, partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -188,8 +189,16 @@ class SourceFolder:
         quotes, doubts = self.quotes()
         is_ahead = day.max() > np.datetime64(months.today()) or self._loaded.has_later_splits
         read_on = str(months.today()) if is_ahead else None
-        provides, newest_tickers = sorted(name for name in has if has[name]), self.identities.newest_tickers()
-        return Profile(first, last, provides, synthetic, quotes, notes, doubts, read_on, newest_tickers=newest_tickers)
+        provides = sorted(name for name in has if has[name])
+        return Profile(first, last, provides, synthetic, quotes, notes, doubts, read_on, **self._for_accounts(last))
+
+    def _for_accounts(self, last: months.Month) -> dict[str, Any]:
+        recent: dict[str, dict[str, float]] = {}
+        for split in () if self.splits is None else self.splits[self.splits["date"] >= last].itertuples():
+            recent.setdefault(split.ticker, {})[f"{split.date:%Y-%m-%d}"] = split.ratio
+        aliases = () if self.aliases is None else self.aliases.itertuples()
+        renames = [(alias.ticker, alias.former_ticker, f"{alias.until:%Y-%m-%d}") for alias in aliases]
+        return {"recent_splits": recent, "renames": renames, "newest_tickers": self.identities.newest_tickers()}
 
     def quotes(self) -> tuple[dict[str, tuple[str, float]], dict[str, str]]:
         """Each ticker's newest date and close, and the doubts about those that fail their check."""

@@ -21,6 +21,10 @@ class Profile:
     """For each ticker whose newest close must not size an order, the reason."""
     read_on: str | None = None
     """Set where the files hold prices or splits after that day, which were left out and count later."""
+    recent_splits: dict[str, dict[str, float]] = field(default_factory=dict)
+    """Each ticker's splits in the last months of its quotes, by day: an account must follow them at once."""
+    renames: list[tuple[str, str, str]] = field(default_factory=list)
+    """The aliases: ticker, former ticker, and the day of the change."""
     newest_tickers: dict[str, str] = field(default_factory=dict)
     """With permanent ids a security keeps its first ticker as its name. This has today's, where that differs."""
 

@@ -8,12 +8,14 @@ from pydantic import StringConstraints
 
 from gbm_pipeline.apps.api import schemas
 from gbm_pipeline.apps.api.schemas import Page, Problem
+from gbm_pipeline.apps.api.track_schemas import TrackRecord
 from gbm_pipeline.apps.latest import Served
 from gbm_pipeline.errors import NotFoundError
 from gbm_pipeline.results import Results, cautions, forecasts, stocks
 from gbm_pipeline.results import picks as book
 from gbm_pipeline.results.return_attribution import return_attribution
 from gbm_pipeline.results.risk import MOST_CAPITAL, book_risk
+from gbm_pipeline.results.track import track_record
 
 LARGEST_PAGE = 5000
 LONGEST_NAME = 100
@@ -156,6 +158,12 @@ def attribution(results: Newest, model: Model = None, first: Earned = None, last
     """The net return from `first` to `last`, by factor, sector, name and cost. Every month by default."""
     found = results.cached(return_attribution, model, first, last)
     return _shaped(found, schemas.ReturnAttribution, synthetic=results.synthetic, summary=found.sentence())
+
+
+@router.get("/track", response_model=TrackRecord)
+def track(results: Newest) -> Any:
+    """The forward record: each month of the backtest, the books as published and the account, with the gaps."""
+    return _shaped(track_record(results), TrackRecord, synthetic=results.synthetic)
 
 
 @router.get("/forecasts/{ticker:path}", response_model=schemas.CompanyForecast)

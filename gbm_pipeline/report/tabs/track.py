@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from gbm_pipeline.account.gaps import GAPS_TO_ACCOUNT, GAPS_TO_PAPER
+from gbm_pipeline.account.columns import GAPS_TO_ACCOUNT, GAPS_TO_PAPER
 from gbm_pipeline.account.verdict import FEWEST_ORDERS, RealisedCosts
 from gbm_pipeline.common.money import money
 from gbm_pipeline.report import plots

@@ -129,6 +129,7 @@ def _switch(job: Job, through: Month) -> bool:
         gaps=job.gaps.lines(),
         quotes=job.quotes,
         doubts=job.doubts,
+        recent_splits=job.recent_splits,
     )
     lines = [f"Stored through {through}.", *job.changes.lines(None), *job.gaps.lines(None)]
     write_atomically(job.raw / "log.txt", "\n".join([*lines, ""]).encode())

@@ -50,6 +50,7 @@ class Job:
         self.gaps = Findings()
         self.covered = {part: dict(state.covered[part]) if state else {} for part in ("prices", "filings", "macro")}
         self.quotes = dict(state.quotes) if state else {}
+        self.recent_splits = dict(state.recent_splits) if state else {}
         self.doubts = dict(state.doubts) if state else {}
         self._progress = progress
         self.scratch = live_root(settings) / "unfinished"

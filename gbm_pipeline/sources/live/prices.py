@@ -163,6 +163,9 @@ def _report_oddities(job: Job, ticker: str, bars: pd.DataFrame, known_to: pd.Tim
 def _keep_quote(job: Job, ticker: str, reply: pd.DataFrame) -> None:
     rows = history.priced(history.as_traded(reply).bars).tail(QUOTE_DAYS)
     job.quotes[ticker] = f"{rows.index[-1]:%Y-%m-%d}", float(rows["close"].iloc[-1])
+    job.recent_splits.pop(ticker, None)
+    if splits := {f"{day:%Y-%m-%d}": float(ratio) for day, ratio in rows["split"].items() if ratio != 1}:
+        job.recent_splits[ticker] = splits
     job.doubts.pop(ticker, None)
     if doubt := doubt_about_quote(rows.index.to_numpy(), *rows[["close", "adj_close", "volume", "split"]].to_numpy().T):
         job.doubts[ticker] = doubt

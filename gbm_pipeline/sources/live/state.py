@@ -44,6 +44,8 @@ class State:
     """Each ticker's newest date and close, past `through`. Kept out of the folder, so that no month goes stale."""
     doubts: dict[str, str] = field(default_factory=dict)
     """Why some of those must not size an order."""
+    recent_splits: dict[str, dict[str, float]] = field(default_factory=dict)
+    """The splits in the last months of those quotes."""
 
     @classmethod
     def find(cls, settings: Settings) -> State | None:

@@ -47,7 +47,8 @@ HEADINGS = {
     "id": (r"(ib)?(exec|execution|fill)id", r"(trade|transaction)id", "id"),
 }
 REQUIRED = ("date", "shares", "price")
-FEES = r"(total|ib|broker|other|reg|sec|exchange)?(comm|commissions?|fees?|charges|brokerage|tax|taxes|stampduty|and)+(paid|usd)?"
+WHOSE = r"(total|ib|broker|other|reg|sec|exchange)?"
+FEES = rf"{WHOSE}(comm|commissions?|fees?|charges|brokerage|tax|taxes|stampduty|and)+(paid|usd)?"
 SIGNED_AS_CASH = r"ibcommission|commfee"
 """Interactive Brokers writes a fee as a negative number, and a rebate as a positive one."""
 BUY = r"b|bot|bc|btc|bto|cover(ed)?|purchase|(you )?(buy|bought)\b.*|short cover"
