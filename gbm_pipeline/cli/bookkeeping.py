@@ -40,7 +40,9 @@ class Bookkeeper:
             raise GbmError(f"that amount is already on record for {self.day}; if there were two, add --again")
 
     def record_fills(self, path: Path) -> None:
-        fills = read_fills(path, self.data)
+        if (fills := read_fills(path, self.data)).rows.empty:
+            say(f"{path.name} holds no fill, so nothing was added.", "yellow")
+            return
         rows = fills.rows.assign(date=fills.rows["date"].dt.strftime("%Y-%m-%d"), kind="fill")
         self._record_file([Row(**row) for row in rows.to_dict("records")], path, fills.notes)
 

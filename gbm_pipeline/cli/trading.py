@@ -84,7 +84,7 @@ def picks(
     from gbm_pipeline.account.orders import Terms, ibkr_basket
     from gbm_pipeline.cli.output import say
     from gbm_pipeline.common.money import money
-    from gbm_pipeline.results import cautions, orders
+    from gbm_pipeline.results import cautions
     from gbm_pipeline.results.starting_point import starting_point
     from gbm_pipeline.results.ticket import broker_orders, ticket
 
@@ -96,7 +96,7 @@ def picks(
     newest = not month or chosen == results.scored_months[-1]
     # A published entry holds one month, too little to value the account.
     start = starting_point(results, chosen, holdings, capital, use_account=newest and not published)
-    made = ticket(results, chosen, start.shares, orders.share_prices(results, chosen), start.capital, lot)
+    made = ticket(results, chosen, start, lot)
     table, currency, aside = made.trades, results.settings.data.money, bool(csv or layout)
 
     warnings = [*made.warnings, *start.notes]

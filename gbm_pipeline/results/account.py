@@ -16,6 +16,7 @@ from gbm_pipeline.account.ledger import (
 )
 from gbm_pipeline.common import months
 from gbm_pipeline.common.money import money
+from gbm_pipeline.common.months import Month
 from gbm_pipeline.engine.recording import counted_rows
 from gbm_pipeline.errors import GbmError, some
 from gbm_pipeline.results.results import Results
@@ -38,11 +39,15 @@ class Standing:
     notes: tuple[str, ...]
 
 
-def account_on(results: Results, day: date | None = None) -> Standing | None:
-    """After the entries up to `day`, which is today by default. None if there are none."""
+def account_on(results: Results, day: date | None = None, fills_to: Month = "9999-01") -> Standing | None:
+    """After the entries up to `day`, which is today by default. None if there are none.
+
+    Fills after the month `fills_to` are left out.
+    """
     day, source = day or months.today(), results.snapshot.source
     entries = entries_frame(counted_rows(results.snapshot.root, results.settings), _renames(results))
-    if (entries := entries[entries["date"] <= pd.Timestamp(day)]).empty:
+    is_later_fill = (entries["kind"] == "fill") & (entries["date"].dt.strftime("%Y-%m") > fills_to)
+    if (entries := entries[(entries["date"] <= pd.Timestamp(day)) & ~is_later_fill]).empty:
         return None
     if not source.knows_traded_closes and (entries["ticker"] != "").any():
         raise GbmError(NO_TRADED_CLOSES)

@@ -10,6 +10,7 @@ from gbm_pipeline.results.picks import by_ticker
 from gbm_pipeline.results.results import Results
 from gbm_pipeline.sources.vendors.holdings import Holdings
 
+FILLED_WITHIN = 0.01
 STALE_QUOTE = pd.Timedelta(days=7)
 
 
@@ -68,6 +69,14 @@ def trades(book: pd.DataFrame, held: pd.Series, prices: pd.DataFrame, capital: f
     if (exact.dropna() >= 0).all():
         target -= lot * _lots_too_many(target, exact, current, table["price"], capital, lot)
     return table.assign(current_shares=current, target_shares=target, trade_shares=target - current)
+
+
+def what_is_left(trades: pd.DataFrame, filled: pd.Index) -> pd.DataFrame:
+    """Fees and prices move the targets a little, which must not reopen an order that was filled."""
+    is_near = trades["trade_shares"].abs() <= (FILLED_WITHIN * trades["target_shares"].abs()).clip(lower=1)
+    is_done = trades["ticker"].isin(filled) & is_near & (trades["target_shares"] != 0)
+    target = trades["target_shares"].mask(is_done, trades["current_shares"])
+    return trades.assign(target_shares=target, trade_shares=target - trades["current_shares"])
 
 
 def _lots_too_many(

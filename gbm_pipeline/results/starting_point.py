@@ -22,12 +22,14 @@ class StartingPoint(NamedTuple):
     basis: str
     """Where the capital comes from; empty if it was given."""
     notes: list[str]
+    before_fills: pd.Series | None = None
+    """The shares before any fill since the book's close."""
 
 
 def starting_point(
     results: Results, month: Month, file: Path | None, capital: float | None, use_account: bool
 ) -> StartingPoint:
-    settings, shares, worth, notes = results.settings, None, None, []
+    settings, shares, before, worth, notes = results.settings, None, None, None, []
     if file:
         held = read_holdings(file, settings.data, results.snapshot.source.quotes)
         shares, notes = held.shares, list(held.notes)
@@ -40,10 +42,12 @@ def starting_point(
         day = None if is_newest else (pd.Timestamp(months.shift(month, 2)) - pd.Timedelta(days=1)).date()
         if standing := account_on(results, day):
             shares, worth, notes = standing.account.shares, standing.account.net_worth, list(standing.notes)
+            earlier = account_on(results, day, fills_to=month)
+            before = earlier.account.shares if earlier else shares[:0]
             if worth <= 0 and not capital:
                 raise GbmError(
                     f"the account is worth {money(worth, settings.data.money)}; record its deposit with "
                     "`gbm record --cash`, or give --capital"
                 )
     basis = "" if capital else "the account's net worth" if worth else "costs.capital"
-    return StartingPoint(shares, capital or worth or settings.costs.capital, basis, notes)
+    return StartingPoint(shares, capital or worth or settings.costs.capital, basis, notes, before)

@@ -14,6 +14,7 @@ from gbm_pipeline.results.picks import picks, target_book
 from gbm_pipeline.results.rebalance import Desk
 from gbm_pipeline.results.results import Results
 from gbm_pipeline.results.risk import book_risk
+from gbm_pipeline.results.starting_point import StartingPoint
 
 
 @dataclass(frozen=True)
@@ -27,20 +28,22 @@ class Ticket:
     """Why each of the best-ranked names that is not long is not."""
 
 
-def ticket(
-    results: Results, month: Month, shares: pd.Series | None, prices: pd.DataFrame, capital: float, lot: int = 1
-) -> Ticket:
-    """An optimised book is made anew for an account's `shares`, or for a capital that the target does not suit."""
-    model, held = results.model(), pd.Series(dtype=float) if shares is None else shares
+def ticket(results: Results, month: Month, start: StartingPoint, lot: int = 1) -> Ticket:
+    """An optimised book is made anew for an account's shares, or for a capital that the target does not suit.
+
+    It starts from before the month's fills: from the positions after them, it would trade further each time.
+    """
+    model, prices, capital = results.model(), orders.share_prices(results, month), start.capital
+    held = pd.Series(dtype=float) if start.shares is None else start.shares
+    before = held if start.before_fills is None else start.before_fills
     weights, opening, broken, passed_over = None, [], None, {}
     if results.has_risk_model and results.settings.portfolio.method == "optimised":
         desk, target = Desk(results, model, month, capital), target_book(results, model, month)["weight"]
-        if shares is not None or (capital != results.settings.costs.capital and not desk.suits(target)):
-            weighed = orders.as_weights(held, prices, capital)
+        if start.shares is not None or (capital != results.settings.costs.capital and not desk.suits(target)):
             quotes = pd.Series({name: close for name, (_, close) in results.snapshot.source.quotes.items()})
-            pinned = desk.untradable(held[weighed.isna()], quotes)
-            weights, broken = desk.rebalance(weighed, pinned)
-            opening.append(f"Optimised from {'your positions' if len(held) else 'cash'}, for this capital.")
+            pinned = desk.untradable(held[orders.as_weights(held, prices, capital).isna()], quotes)
+            weights, broken = desk.rebalance(orders.as_weights(before, prices, capital), pinned)
+            opening.append(f"Optimised from {'your positions' if len(before) else 'cash'}, for this capital.")
             if len(pinned):
                 opening.append(f"Kept as held, for want of a checked price: {some(list(pinned.index), None)}.")
         passed_over = desk.passed_over(target if weights is None else weights)
@@ -48,6 +51,9 @@ def ticket(
         opening.append(book_risk(results, model, month, weights, capital).sentence())
     book = picks(results, model, month, weights)
     trades = orders.trades(book, held, prices, capital, lot)
+    if len(filled := held.sub(before, fill_value=0).loc[lambda change: change != 0]):
+        trades = orders.what_is_left(trades, filled.index)
+        opening.append("This month's fills are counted, so these are the trades that are left.")
 
     warnings = cautions.about_book(results, model, month) + cautions.conflicts(results, model, month, broken)
     if strangers := [ticker for ticker in held.index if ticker not in results.snapshot.source.quotes]:

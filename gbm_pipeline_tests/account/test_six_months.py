@@ -11,10 +11,12 @@ from fastapi.testclient import TestClient
 
 from gbm_pipeline.account.columns import GAPS_TO_ACCOUNT, GAPS_TO_PAPER
 from gbm_pipeline.apps.api.app import create_app
+from gbm_pipeline.config.data import Demo
 from gbm_pipeline.results import Results
+from gbm_pipeline.sources.demo import write_demo
 from gbm_pipeline_tests.account.broker import Broker, cents
 from gbm_pipeline_tests.live.services import Services
-from gbm_pipeline_tests.support import csv_of, invoke
+from gbm_pipeline_tests.support import SMALL_DEMO, csv_of, invoke
 
 pytestmark = pytest.mark.slow
 MONTHS = ["2021-05", "2021-06", "2021-07", "2021-08", "2021-09", "2021-10"]
@@ -86,9 +88,10 @@ class World:
 
 
 @pytest.fixture(scope="module")
-def walked(small_source, tmp_path_factory):
+def walked(tmp_path_factory):
     folder = tmp_path_factory.mktemp("walk")
-    with Services(small_source, RUNS[0][1]) as services, pytest.MonkeyPatch.context() as patch:
+    write_demo(Demo(**SMALL_DEMO, signal=4), folder / "world")  # Strong enough for the optimiser to hold a book.
+    with Services(folder / "world", RUNS[0][1]) as services, pytest.MonkeyPatch.context() as patch:
         services.redirect(patch)
         patch.chdir(folder)
         world = World(services)

@@ -81,7 +81,7 @@ def read_fills(path: Path, data: Data) -> Fills:
     rows = rows[numbers(rows[found["shares"]], path) != 0]
     others = int((words["ticker"].drop(rows.index)[~is_total] != "").sum())
     if rows.empty:
-        raise GbmError(f"{path} holds no fill")
+        return Fills(pd.DataFrame(), [])
     words = words.loc[rows.index]
     _refuse_other_business(words, data, path)
 
