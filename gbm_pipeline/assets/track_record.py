@@ -27,6 +27,7 @@ from gbm_pipeline.portfolio.market import Market
 from gbm_pipeline.sources.journal import entries_frame
 from gbm_pipeline.sources.reference import under_price_tickers
 from gbm_pipeline.store import parquet
+from gbm_pipeline.store.manifests import Metadata
 
 TRACK_RECORD = (
     texts(published_at="When the month's book was put on record, in UTC. Missing unless that was in time to trade.")
@@ -72,7 +73,8 @@ def track_record(
     digests = rows_digests(past.rows, wanted)
     for month in wanted:
         row = rows.get(month, {})
-        found = {name: row[name] for name in ("nav", "paper_return", "doubts") if pd.notna(row.get(name))}
+        found: Metadata = {name: float(row[name]) for name in ("nav", "paper_return") if name in row}
+        found |= {"doubts": row["doubts"]} if row.get("doubts") else {}
         found |= {"entries": digest} if (digest := next(digests)) else {}
         found |= {"damage": past.damage} if past.damage else {}
         yield Partition(month, {name: [row.get(name)] for name in TRACK_RECORD} if row else None, found)
@@ -155,6 +157,6 @@ def _in_the_account(
                 **({} if book else dict.fromkeys(GAPS_TO_PAPER, 0.0)),
                 **account_gaps(found, opening_worth, own[own["kind"] == "income"], daily, book_day, gross, net),
                 **trading_costs(found.fills, pd.Series(scale, market.tickers)),
-                "doubts": " ".join(account_ledger.doubts(found)) or None,
+                "doubts": " ".join(account_ledger.doubts(found)),
             },
         )

@@ -138,7 +138,7 @@ def _trade(broker, orders, day, path):
 
 
 def _live_through(month, world, broker, seen):
-    held = pd.Series(broker.shares).drop(seen.get("gone", []))
+    held = pd.Series(broker.shares).drop(seen.get("gone", []), errors="ignore")
     long, short, end = held.idxmax(), held.idxmin(), f"{pd.Period(month).end_time:%Y-%m-%d}"
     assert held[long] > 0 > held[short]
     if month == "2021-05":
