@@ -234,4 +234,3 @@ def test_the_command_the_report_and_the_api_show_the_same_record(walked):
     assert costs["suggested"]["spread_bps"] + (costs["modelled_bps"] - 10) == pytest.approx(
         costs["slippage_bps"] + costs["fee_bps"], abs=0.06
     )
-    print(seen["shown"])
