@@ -13,9 +13,8 @@ from gbm_pipeline.engine.build import Build, Progress
 from gbm_pipeline.engine.needs import Node
 from gbm_pipeline.engine.plan import plan
 from gbm_pipeline.engine.publish import take_snapshot
+from gbm_pipeline.engine.status import UNFINISHED
 from gbm_pipeline.store.snapshot import Snapshot
-
-UNFINISHED = "run.unfinished"
 
 
 @dataclass(frozen=True)

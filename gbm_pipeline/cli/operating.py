@@ -1,10 +1,13 @@
 """Commands that look after a data directory: ui, status, clean."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from gbm_pipeline.cli.options import Flags, with_flags
+
+if TYPE_CHECKING:
+    from gbm_pipeline.engine.catalog import Catalog
 
 
 @with_flags
@@ -24,15 +27,37 @@ def ui(flags: Flags, port: Annotated[int, typer.Option(min=1, max=65535, help="P
 
 
 @with_flags
-def status(flags: Flags) -> None:
-    """Show which months are built, stale or missing, and why."""
+def status(
+    flags: Flags,
+    check: Annotated[
+        bool, typer.Option("--check", help="Only say what needs a person, and exit with 1 if anything does.")
+    ] = False,
+) -> None:
+    """Show which months are built, stale or missing, and why, and the newest month's monitors."""
     from gbm_pipeline.assets.graph import open_catalog
-    from gbm_pipeline.cli.output import say, show_table
-    from gbm_pipeline.common import months
-    from gbm_pipeline.engine.status import BUILT, asset_statuses, notes
-    from gbm_pipeline.store.snapshot import Snapshot
+    from gbm_pipeline.cli.output import say, say_wrapped
+    from gbm_pipeline.results.attention import needs_attention
 
     catalog = open_catalog(flags.settings())
+    if not check:
+        _show_status(catalog)
+        return
+    alarms = needs_attention(catalog)
+    for alarm in alarms:
+        say_wrapped(f"{alarm.month} {alarm.name}: {alarm.message}", "red")
+    if alarms:
+        raise typer.Exit(1)
+    say("Nothing needs attention.")
+
+
+def _show_status(catalog: "Catalog") -> None:
+    from gbm_pipeline.cli.output import say, show_blocks, show_table
+    from gbm_pipeline.common import months
+    from gbm_pipeline.engine.status import BUILT, asset_statuses, notes
+    from gbm_pipeline.report.readings import readings_table
+    from gbm_pipeline.results.attention import newest_readings, overdue
+    from gbm_pipeline.store.snapshot import Snapshot
+
     statuses, active = asset_statuses(catalog), Snapshot.find(catalog.store.root)
     synthetic = " (synthetic)" if catalog.source.profile.synthetic else ""
     say(f"Source:    {catalog.settings.source}{synthetic}, {months.describe(catalog.months)}")
@@ -49,7 +74,10 @@ def status(flags: Flags) -> None:
         for line, reason in enumerate(reasons or [""]):
             rows.append([*(counts if line == 0 else [""] * len(counts)), reason])
     show_table(["Asset", "Built", "Stale", "Missing", "Not up to date"], rows, left=(0, 4))
-    for note in notes(catalog, active):
+    month, readings = newest_readings(active)
+    show_blocks([readings_table(month, readings)] if readings else [])
+    alarms = [*(each.alarm for each in readings.values() if each.alarm), *(each.message for each in overdue(catalog))]
+    for note in (*alarms, *notes(catalog, active)):
         say(note, "yellow")
     up_to_date = all(set(each.months) == {BUILT} for each in statuses)
     say("Every month is up to date." if up_to_date else "`gbm run` with the same settings builds what is due.")

@@ -17,6 +17,8 @@ from gbm_pipeline.store.snapshot import POINTER, Snapshot
 from gbm_pipeline.store.spares import damaged_records
 
 BUILT = "built"
+UNFINISHED = "run.unfinished"
+"""A file that is in the data directory from the start of a run until it has built all its months."""
 
 
 @dataclass(frozen=True)
@@ -76,6 +78,11 @@ def notes(catalog: Catalog, active: Snapshot | None) -> Iterator[str]:
         more = f" Later months that failed: {months.describe([month for month, _ in later])}." * bool(later)
         yield f"At the last attempt, {next(iter(failed.values()))}.{more}"
     yield from _lost_books(catalog)
+
+
+def damage(catalog: Catalog) -> list[str]:
+    """A sentence for each of the store's records, and each file of a published book, that is damaged or gone."""
+    return [*(f"{name} is damaged; `gbm run` mends it." for name in _harmed(catalog)), *_lost_books(catalog)]
 
 
 def _lost_books(catalog: Catalog) -> Iterator[str]:

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from gbm_pipeline.config.data import Demo
 from gbm_pipeline.results.attribution import Attribution
 from gbm_pipeline.sources.demo import true_expected_returns
 from gbm_pipeline_tests.support import build_quickly, settings_for
@@ -46,3 +47,19 @@ def test_nothing_is_found_when_nothing_is_planted(tmp_path):
         t_statistics.append(results.summary().signal.rank_ic.t)
     assert claims <= 2
     assert abs(np.mean(t_statistics)) < 0.7
+
+
+def test_it_has_a_market_s_risks_and_a_sharpe_ratio_that_a_fund_could_have(demo):
+    report = demo.monthly()
+    market, net = report["universe_return"], demo.summary().net
+    assert market.min() < -0.2 and market.kurt() > 2
+    assert market.rolling(12).std().max() > 2.5 * market.rolling(12).std().min()
+    assert 1 < net.sharpe.value < 2 and net.max_drawdown < -0.08
+
+
+def test_the_signal_stops_with_the_returns_of_signal_until_and_nothing_changes_before():
+    market = {"stocks": 20, "months": 30}
+    on, off = (true_expected_returns(Demo(**market, signal_until=month)) for month in (None, "2024-06"))
+    is_before = on["month"] < "2024-05"
+    assert on[is_before].equals(off[is_before])
+    assert off.loc[~is_before, "expected_return"].nunique() == 1 < on.loc[~is_before, "expected_return"].nunique()

@@ -10,6 +10,7 @@ from gbm_pipeline.report.tabs import (
     deciles,
     equity,
     information,
+    monitors,
     overview,
     picks,
     provenance,
@@ -48,6 +49,7 @@ TABS = (
     Tab("equity", "Equity", equity.equity),
     Tab("decay", "Decay", information.decay),
     Tab("models", "Models", comparison.comparison),
+    Tab("monitors", "Monitors", monitors.monitors),
     Tab("audit", "Audit", quality.quality),
     Tab("settings", "Settings", provenance.provenance),
 )

@@ -1,0 +1,1 @@
+"""Monitors: each compares the last month of a series with the months before it."""
