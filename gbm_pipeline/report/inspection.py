@@ -10,10 +10,19 @@ from gbm_pipeline.portfolio.verdict import FEWEST_MONTHS, NEEDED
 from gbm_pipeline.report.blocks import Block, Notice, Table, table_of
 from gbm_pipeline.results.inspection import Inspection
 from gbm_pipeline.results.limits import SYNTHETIC, counts, survivorship, unexplained_jumps
-from gbm_pipeline.sources.parts import PARTS, find_part, is_incidental
+from gbm_pipeline.sources.parts import PARTS, find_part, vendors_files
+from gbm_pipeline.sources.tables.packed import is_incidental
+from gbm_pipeline.sources.vendors.price_summary import price_layout
 
 SHOWN = 8
 THIN = 0.9
+WITH_PRICES = ("volume", "high and low", "traded closes", "permanent ids", "market caps", "delisting returns")
+SHIPPED = {
+    "crsp_names": "each security's tickers over time",
+    "sharadar_tickers": "permanent ids, names and sectors",
+    "sharadar_actions": "splits and renames",
+    "sharadar_sp500": "membership",
+}
 DIRT = {
     "blank_rows": "Rows without a price",
     "impossible_rows": "Prices that are zero, negative or infinite",
@@ -50,11 +59,14 @@ def _total(found: Inspection, name: str) -> int:
 
 def _files(found: Inspection) -> Table:
     root = found.source.path
-    read = {part: path for part in PARTS if (path := find_part(root, part))}
-    rows = [[_file_name(path), part, _contents(found, part)] for part, path in read.items()]
-    unread = [path for path in root.iterdir() if path not in read.values() and not is_incidental(path)]
-    others = [path.name for path in unread if path.suffix not in (".toml", ".md")]
-    reading = f"Not read: {some(others, SHOWN)}." if others else ""
+    read = {part: [path] for part in PARTS if (path := find_part(root, part))} | vendors_files(root)
+    rows = [
+        [some(list(map(_file_name, paths)), 2), part.replace("_", " "), _contents(found, part)]
+        for part, paths in sorted(read.items(), key=lambda item: item[0] != "prices")
+    ]
+    unread = set(root.iterdir()).difference(*read.values())
+    others = [path.name for path in unread if path.suffix not in (".toml", ".md") and not is_incidental(path)]
+    reading = price_layout(read["prices"]) + (f" Not read: {some(others, SHOWN)}." if others else "")
     return Table(f"Files of {found.results.settings.source}", reading, ["File", "Read as", "Holds"], rows, (0, 1, 2))
 
 
@@ -65,7 +77,7 @@ def _file_name(path: Path) -> str:
 def _contents(found: Inspection, part: str) -> str:
     folder, profile = found.source.folder, found.source.profile
     if part == "prices":
-        has = [name for name in ("volume", "high and low", "traded closes") if name in profile.provides]
+        has = [name for name in WITH_PRICES if name in profile.provides]
         return ", ".join([f"{_total(found, 'price_rows'):,} daily closes", *has])
     if part == "companyfacts":
         snapshot = found.results.snapshot
@@ -78,7 +90,9 @@ def _contents(found: Inspection, part: str) -> str:
             return "not used"
         rows = figures.rows
         return f"{figures.layout} layout: {rows['ticker'].nunique():,} names, known from {rows['filed'].min():%Y-%m-%d}"
-    if (table := getattr(folder, part, None)) is None:
+    if part not in PARTS:
+        return SHIPPED.get(part, "")
+    if (table := getattr(folder, part)) is None:
         return "nothing that is used"
     return f"{len(table):,} rows for {table['ticker'].nunique():,} names"
 

@@ -46,6 +46,17 @@ def test_it_goes_on_past_a_wrong_calendar_and_knows_survivors(tmp_path):
         assert words in said
 
 
+def test_it_names_a_vendors_files_and_columns(tmp_path):
+    prices = write_market(source := tmp_path / "source", last="2017-06")
+    (source / "prices.parquet").unlink()
+    prices.assign(closeadj=prices["close"], closeunadj=prices["close"]).to_csv(source / "SHARADAR_SEP.csv", index=False)
+    figures = {"ticker": ["T1", "T2"], "dimension": "ART", "datekey": "2017-02-01", "reportperiod": "2016-12-31"}
+    pd.DataFrame(figures | {"netinc": 1e8, "assets": 1e10, "sharesbas": 1e8}).to_csv(source / "SHARADAR_SF1_ab.csv.zip")
+    said = invoke("inspect", source, "--data-dir", tmp_path / "data").stdout
+    assert re.search(r"SHARADAR_SF1_ab.csv.zip +fundamentals +Sharadar SF1 layout: 2 names", said)
+    assert "closeunadj as traded close" in said
+
+
 def test_it_names_a_failed_check_in_a_source_too_short_to_score(tmp_path):
     prices = write_market(tmp_path / "source", last="2016-06")
     prices[(prices["date"] < "2016-05") | (prices["ticker"] == "T0")].to_parquet(tmp_path / "source/prices.parquet")

@@ -156,7 +156,7 @@ def price_forecast(price: PricePath) -> list[Block]:
         plots.line("forecast", path["forecast"], plots.BLUE),
         plots.line("last price", path["last_price"], plots.INK, 1, dash="dot"),
     ]
-    y = plots.axis("Last close = 100" if price.is_index else "Price ($)", ",.2~f")
+    y = plots.axis("Last close = 100" if price.is_index else "Price", ",.2~f")
     title = f"Price forecast from the close of {price.month}"
     reading = "The dotted line is the last price, which is the random walk's forecast."
     errors = [

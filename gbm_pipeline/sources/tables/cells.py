@@ -182,7 +182,7 @@ def _spelled_numbers(written: pa.Array, spelling: Spelling, column: pd.Series, p
             raise cell_error(column, path, written.filter(where)[0].as_py(), problem)
 
     text = pc.utf8_lower(pc.utf8_normalize(written, "NFKC"))
-    text = pc.replace_substring_regex(text, r"^\s+|\s+$|\s*(us\$|usd|[$€£¥])\s*", "")
+    text = pc.replace_substring_regex(text, r"^\s+|\s+$|\s*(us\$|usd|[$€£¥₹₩])\s*", "")
     text = pc.if_else(pc.is_in(text, pa.array(MISSING, text.type)), None, text)
     text = pc.replace_substring_regex(text, "^\\((.*)\\)$|^\N{MINUS SIGN}(.*)$", r"-\1\2")
     proofs = {mark: pc.sum(pc.match_substring_regex(text, proof)).as_py() or 0 for mark, proof in PROOF_OF_MARK.items()}

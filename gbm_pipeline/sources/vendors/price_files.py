@@ -146,7 +146,7 @@ class PriceFiles:
 def has_permanent_ids(paths: Sequence[Path]) -> bool:
     """From the headings alone. What is wrong with a file is said when its prices are read."""
     with suppress(GbmError):
-        for file in _each_table(paths, set()):
+        for file in each_table(paths, set()):
             if any(headings := open_table(file, HEADER_WORDS).headings):
                 return bool(locate(["permanent_id"], headings))
     return False
@@ -154,7 +154,7 @@ def has_permanent_ids(paths: Sequence[Path]) -> bool:
 
 def _tables(paths: Sequence[Path], unread: set[str]) -> list[Path]:
     files, size = [], 0
-    for file in _each_table(paths, unread):
+    for file in each_table(paths, unread):
         files.append(file)
         if len(files) > MAX_FILES:
             raise GbmError(f"{paths[0]} holds more than the limit of {MAX_FILES:,} files; join them into fewer")
@@ -165,7 +165,7 @@ def _tables(paths: Sequence[Path], unread: set[str]) -> list[Path]:
     return without_unpacked(files)
 
 
-def _each_table(paths: Sequence[Path], unread: set[str]) -> Iterator[Path]:
+def each_table(paths: Sequence[Path], unread: set[str]) -> Iterator[Path]:
     for path in paths:
         if not path.is_dir():
             yield from packed.tables_in(path)
