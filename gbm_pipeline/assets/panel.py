@@ -15,7 +15,14 @@ from gbm_pipeline.common.months import Month
 from gbm_pipeline.common.sessions import Calendar
 from gbm_pipeline.config.data import Universe
 from gbm_pipeline.engine.asset import TICKER, Columns, floats, monthly_asset
-from gbm_pipeline.engine.features import PanelFactors, custom_columns, custom_signature, panel_factors
+from gbm_pipeline.engine.features import (
+    PanelFactors,
+    custom_columns,
+    custom_signature,
+    in_source_names,
+    naming_signature,
+    panel_factors,
+)
 from gbm_pipeline.engine.needs import Derived, History, Node, Recent, SameMonth, Setup, Several, Wanted, known_of_source
 from gbm_pipeline.engine.stored_months import Months, Partition, chunks
 from gbm_pipeline.engine.workers import Workers
@@ -30,10 +37,8 @@ from gbm_pipeline.sources.custom import read_feature_table, values_known_before
 
 
 def _read_own_tables(setup: Setup) -> list[tuple[pd.DataFrame, int]]:
-    return [
-        (read_feature_table(table.path, setup.settings.data, table.known_at_close), table.expiry_days)
-        for table in setup.settings.features.tables
-    ]
+    data, tables = setup.settings.data, setup.settings.features.tables
+    return [(in_source_names(setup, read_feature_table(t.path, data, t.known_at_close)), t.expiry_days) for t in tables]
 
 
 OWN_TABLES = Derived(
@@ -43,6 +48,7 @@ OWN_TABLES = Derived(
         custom_signature(table.path for table in setup.settings.features.tables),
         setup.settings.data.date_order,
         setup.settings.data.decimal,
+        naming_signature(setup),
     ],
 )
 

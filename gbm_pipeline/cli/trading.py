@@ -183,6 +183,8 @@ def explain(
     position = f"{found.weight:+.2%} of capital" if found.weight else "not held"
     standing = f"rank {found.rank} of {found.scored_names}"
     say(f"{found.month}, {found.model}: score {found.score:+.4f}, {standing}; {position}.\n")
+    if not found.contributions["contribution"].any():
+        say("No feature contributes to this score, so all of it is base value.\n")
     rows = [
         [row.feature, f"{row.contribution:+.4f}", _size(row.value), number(row.percentile, ".0%"), row.description]
         for row in found.contributions.itertuples()

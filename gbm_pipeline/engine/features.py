@@ -9,14 +9,14 @@ import pandas as pd
 
 from gbm_pipeline.config.data import Data
 from gbm_pipeline.config.own_models import Reference
-from gbm_pipeline.engine.needs import Derived, Setup
+from gbm_pipeline.engine.needs import Derived, FromSource, Setup
 from gbm_pipeline.errors import GbmError, unknown
 from gbm_pipeline.factors.factor import Factor
 from gbm_pipeline.factors.registry import factors_in, table_factor
 from gbm_pipeline.factors.risk import RISK_INPUTS
 from gbm_pipeline.fundamentals.tags import VALUE_FIELDS
 from gbm_pipeline.models.catalogue import spec_of, specs_behind
-from gbm_pipeline.sources.custom import last_closes, read_feature_table
+from gbm_pipeline.sources.custom import last_closes, read_feature_table, under_source_names
 from gbm_pipeline.sources.own_code import load_object, own_code_version
 from gbm_pipeline.sources.source import file_signature
 
@@ -102,6 +102,16 @@ class Outline(NamedTuple):
 
 def outline(path: Path, data: Data) -> Outline:
     return _outline(path, data.model_dump_json(), str(file_signature(path)))
+
+
+def in_source_names(setup: Setup, table: pd.DataFrame) -> pd.DataFrame:
+    has_ids = "permanent ids" in setup.source.profile.provides
+    return under_source_names(table, setup.source.folder.identities) if has_ids else table
+
+
+def naming_signature(setup: Setup) -> object:
+    """What `in_source_names` depends on."""
+    return "permanent ids" in setup.source.profile.provides and FromSource("identities").signature(setup)
 
 
 def custom_signature(paths: Iterable[str | Path]) -> list[object]:

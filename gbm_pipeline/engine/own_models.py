@@ -7,6 +7,7 @@ from typing import Annotated
 import pandas as pd
 
 from gbm_pipeline.config.data import Data
+from gbm_pipeline.engine.features import in_source_names, naming_signature
 from gbm_pipeline.engine.needs import Derived, Setup
 from gbm_pipeline.models.catalogue import ModelSpec
 from gbm_pipeline.models.learner import OwnEstimator
@@ -33,8 +34,16 @@ def _read_once(path: Path, spelling: str, signature: str) -> pd.DataFrame:
 
 
 def _scores_signature(setup: Setup) -> object:
-    data = setup.settings.data
-    return setup.spec.scores and [file_signature(setup.spec.scores), data.date_order, data.decimal]
+    path, data = setup.spec.scores, setup.settings.data
+    return path and [file_signature(path), data.date_order, data.decimal, naming_signature(setup)]
+
+
+def _scores_by_name(setup: Setup) -> pd.DataFrame | None:
+    if setup.spec.scores is None:
+        return None
+    # A company that was renamed within a month has a score under each ticker.
+    named = in_source_names(setup, scores_in(setup.spec.scores, setup.settings.data))
+    return named.drop_duplicates(["ticker", "month"], keep="last")
 
 
 def _estimator_key(setup: Setup) -> object:
@@ -52,7 +61,7 @@ EstimatorToFit = Annotated[
 ScoresInFile = Annotated[
     pd.DataFrame,
     Derived(
-        lambda setup: setup.spec.scores and scores_in(setup.spec.scores, setup.settings.data),
+        _scores_by_name,
         keyed=lambda setup: setup.spec.scores and setup.spec.scores.name,
         signed=_scores_signature,
     ),

@@ -58,6 +58,8 @@ def _check_feature_tickers(catalog: Catalog) -> None:
         # The demo's names are known only once it is written, and a live source's once it is fetched.
         known = source.profile.quotes or (source.folder.quotes()[0] if settings.source == "demo" else {})
         if known and (own := outline(table.path, settings.data).tickers).isdisjoint(known):
+            if not own.isdisjoint([*(ids := source.folder.identities).by_id, *ids.all_tickers()]):
+                continue
             theirs, ours = (", ".join(sorted(names)[:EXAMPLES]) for names in (own, known))
             raise GbmError(f"no ticker in {table.path} ({theirs}) is in the source ({ours}); spell them as it does")
 

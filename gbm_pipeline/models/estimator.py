@@ -32,6 +32,8 @@ def own_estimator(name: str, given: Any) -> OwnEstimator:
     if isinstance(given, type) or (callable(given) and not hasattr(given, "fit")):
         with _blamed_on(name, "when called with no arguments"):
             given = given()
+    if hasattr(given, "to_parquet"):
+        raise GbmError(f"the model {name} is a table; if it holds scores, save it with to_parquet and name that file")
     if not (hasattr(given, "fit") and hasattr(given, "predict")):
         raise GbmError(f"the model {name} needs fit(X, y) and predict(X), which a {type(given).__name__} lacks")
     with _blamed_on(name, "to be copied"):

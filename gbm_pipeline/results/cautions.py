@@ -10,6 +10,7 @@ from gbm_pipeline.errors import GbmError, some
 from gbm_pipeline.portfolio.conflicts import advice
 from gbm_pipeline.portfolio.verdict import voided
 from gbm_pipeline.results.limits import unknown_names
+from gbm_pipeline.results.own_scores import unaudited
 from gbm_pipeline.results.picks import book_table, target_book
 from gbm_pipeline.results.results import Results
 from gbm_pipeline.sources.mandate import in_force, read_ticker_list
@@ -37,6 +38,8 @@ def about_book(results: Results, model: str | None, month: Month) -> list[str]:
     if faults := results.faults(model):
         verdict = voided(faults)
         lines.append(" ".join([f"These scores are {verdict.headline}.", *verdict.reasons]))
+    if caveat := unaudited(results.settings, results.model(model)):
+        lines.append(f"Made elsewhere, {caveat}, and no feature explains them.")
     scores = results.table("oos_predictions", results.model(model), month, month, ["score"])["score"]
     if scores.max() - scores.min() <= SMALLEST_SCORE_GAP:
         lines.append(

@@ -10,6 +10,7 @@ from gbm_pipeline.common.arrays import month_numbers
 from gbm_pipeline.common.sessions import month_ends
 from gbm_pipeline.config.data import Data
 from gbm_pipeline.errors import GbmError, some
+from gbm_pipeline.sources.identities import Identities
 from gbm_pipeline.sources.tables.cells import holds_numbers
 from gbm_pipeline.sources.tables.tabular import dates, numbers, read_table, refuse_blanks, refuse_conflicts, tickers
 
@@ -39,6 +40,14 @@ def _dated_values(ticker: pd.Series, date: pd.Series, columns: dict[str, pd.Seri
     return refuse_conflicts(table, ["ticker", "date"], path).sort_values("date", kind="stable")
 
 
+def under_source_names(table: pd.DataFrame, identities: Identities) -> pd.DataFrame:
+    """Each day's ticker, or a permanent id, becomes its security's name. Rows exported from here have those already."""
+    only_ours = set(identities.by_id.values()).difference(identities.all_tickers(), identities.by_id)
+    if not identities.by_id or table["date"].isna().all() or table["ticker"].isin(only_ours).any():
+        return table
+    return table.assign(ticker=identities.names_on(table["ticker"], table["date"]))
+
+
 def last_closes(days: pd.Series, data: Data | None) -> pd.Series:
     """The last trading day of each day's month."""
     ends = month_ends(months.of(days.min()), months.of(days.max()), (data or Data()).exchange)
@@ -53,7 +62,7 @@ def values_known_before(day: np.datetime64, table: pd.DataFrame, expiry_days: in
 
 
 def read_scores(path: Path, data: Data | None = None) -> pd.DataFrame:
-    """Columns: ticker, month, score (the ticker's latest of the month), date (NaT if the file gives months)."""
+    """Columns: ticker, month, score (the ticker's latest of the month), date (NaT in an export of `oos_predictions`)."""
     frame = read_table(path, ["ticker"], ["date", "month", "model", *SCORE_HEADINGS], data)
     when = next((name for name in ("date", "month") if name in frame), None)
     found = ["score"] if "score" in frame else [name for name in SCORE_HEADINGS if name in frame]
@@ -76,4 +85,6 @@ def read_scores(path: Path, data: Data | None = None) -> pd.DataFrame:
             "from the first to the last, repeating them if they did not change"
         )
     table = table.drop_duplicates(["ticker", "month"], keep="last")
-    return table if when == "date" else table.assign(date=pd.NaT)
+    if when == "date":
+        return table
+    return table.assign(date=pd.NaT if "model" in frame else last_closes(table["date"], data))

@@ -9,10 +9,12 @@ from gbm_pipeline.assets.graph import asset_graph
 from gbm_pipeline.config.loading import validate
 from gbm_pipeline.errors import GbmError
 from gbm_pipeline.models.catalogue import specs_behind
+from gbm_pipeline.report.tabs.comparison import standings
 from gbm_pipeline.results.audit import audit
+from gbm_pipeline.results.cautions import about_book
 from gbm_pipeline.results.picks import explain, picks
 from gbm_pipeline.sources.custom import read_feature_table, read_scores, values_known_before
-from gbm_pipeline_tests.support import build_quickly, settings_for
+from gbm_pipeline_tests.support import build_quickly, edit_prices, settings_for
 
 
 @pytest.fixture
@@ -48,6 +50,7 @@ def test_our_scores_fed_back_give_the_same_ic_and_book(small, build, ours, tmp_p
                 theirs.drop(columns="model"), original.drop(columns="model"), check_exact=True
             )
     assert results.verdict().headline.endswith("the scores in scores.csv cannot be audited for look-ahead")
+    assert standings(results).reading.startswith("All on the same names and months")
     assert "look-ahead" not in small.verdict().headline
     found = explain(results, picks(results)["ticker"][0])
     assert found.base_value == found.score and not found.contributions["contribution"].any()
@@ -71,6 +74,8 @@ def test_scores_of_some_names_and_months_are_judged_beside_other_models(build, o
     assert (
         len(results.table("oos_predictions", "part")) == len(part) and results.monthly("part")["rank_ic"].count() == 8
     )
+    assert standings(results).reading.startswith("Not all on the same names and months")
+    assert "part.csv cannot be audited" in " ".join(about_book(results, "part", "2021-09"))
     limits = " ".join(results.limits())
     assert all(words in limits for words in ("about 20 days before", "% of the eligible names", "end in 2021-09"))
 
@@ -190,3 +195,23 @@ def test_a_table_dated_at_month_ends_is_late_with_a_note_or_on_time_when_told(bu
         np.testing.assert_allclose(found, dated.iloc[row][found.index], atol=1e-8)
         assert any("known_at_close = true" in line for line in results.limits()) == (not told)
     assert next(audit(results, asset_graph(), 1, 9)).status == "pass"
+
+
+@pytest.mark.slow
+def test_scores_and_tables_follow_a_renamed_company_and_a_reused_ticker(source_copy, ours, tmp_path):
+    """From 2021-06, the first company trades as NEW, and the second under the first one's old ticker."""
+    first, second = sorted(ours.loc[ours["date"] == ours["date"].max(), "ticker"])[:2]
+
+    def renamed(rows):
+        ticker = rows["ticker"].astype(str)
+        return rows.assign(ticker=ticker.mask(rows["date"] >= "2021-06", ticker.replace({first: "NEW", second: first})))
+
+    edit_prices(source_copy, lambda prices: renamed(prices.assign(permanent_id=prices["ticker"].str[3:].astype(int))))
+    renamed(ours).to_csv(file := tmp_path / "theirs.csv", index=False)
+    features = {"tables": [{"path": file.with_name("tips.csv"), "known_at_close": True}]}
+    renamed(ours).rename(columns={"score": "tip"}).to_csv(features["tables"][0]["path"], index=False)
+    settings = settings_for(source_copy, tmp_path / "data", models=[str(file)], features=features, start="2021-12")
+    results, expected = build_quickly(settings, "oos_predictions")[0], ours.groupby("ticker")["score"].last()
+    for table, column in (("oos_predictions", "score"), ("factor_panel", "tip")):
+        found = results.table(table, first="2021-12").set_index("ticker")[column]
+        np.testing.assert_allclose(found[[first, second]], expected[[first, second]], atol=1e-8)

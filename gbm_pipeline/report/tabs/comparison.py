@@ -39,10 +39,17 @@ def standings(results: Results, sharpe_interval: bool = False) -> Table:
     summaries = {name: results.summary(name) for name in results.settings.models}
     for name, rows in results.baselines().items():
         if name not in results.settings.models:
-            summaries[f"({name})"] = summarise(rows, results.settings)
+            summaries[f"({name})"] = summarise(rows[rows["month"].isin(months)], results.settings)
+    counts = [results.monthly(name).set_index("month")["scored_names"] for name in results.settings.models]
+    counts += [rows.set_index("month")["scored_names"].reindex(months) for rows in results.baselines().values()]
+    rows_are = (
+        "All on the same names and months,"
+        if all(count.dropna().equals(counts[0].dropna()) for count in counts)
+        else "Not all on the same names and months, since a file of scores lacks some, but"
+    )
     return Table(
         f"Out of sample, {months.min():%Y-%m} to {months.max():%Y-%m}; baselines in brackets",
-        "All on the same names and months, with the same book and costs. A better IC need not earn more.",
+        f"{rows_are} with the same book and costs. A better IC need not earn more.",
         ["Model", *FIGURES],
         [[name, *figures(summary, sharpe_interval)] for name, summary in summaries.items()],
         wide=True,
