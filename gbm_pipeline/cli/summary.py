@@ -15,7 +15,7 @@ def show_limits(results: Results) -> None:
 
 def show_summary(results: Results) -> None:
     show_limits(results)
-    if not results.snapshot.files("portfolio_report", last=results.last_judged):
+    if results.model() not in results.judged_models:
         say(f"Scores are ready for {results.scored_months[-1]}, but cannot be judged: {results.why_no_returns}.")
         return
     show_blocks([standings(results)])

@@ -113,6 +113,11 @@ class Results:
         )
 
     @property
+    def judged_models(self) -> list[str]:
+        """Those with a return to show. A file of scores may hold only the newest month."""
+        return [m for m in self.settings.models if self.snapshot.files("portfolio_report", m, last=self.last_judged)]
+
+    @property
     def why_no_returns(self) -> str:
         evaluation, scored = self.settings.evaluation, self.scored_months
         if len(scored) > 1 and self.last_judged <= scored[0]:

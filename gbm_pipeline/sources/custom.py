@@ -62,7 +62,7 @@ def values_known_before(day: np.datetime64, table: pd.DataFrame, expiry_days: in
 
 
 def read_scores(path: Path, data: Data | None = None) -> pd.DataFrame:
-    """Columns: ticker, month, score (the ticker's latest of the month), date (NaT in an export of `oos_predictions`)."""
+    """Columns: ticker, month, score (the ticker's latest of the month), date (NaT in rows exported from here)."""
     frame = read_table(path, ["ticker"], ["date", "month", "model", *SCORE_HEADINGS], data)
     when = next((name for name in ("date", "month") if name in frame), None)
     found = ["score"] if "score" in frame else [name for name in SCORE_HEADINGS if name in frame]

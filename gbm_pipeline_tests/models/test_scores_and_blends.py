@@ -6,6 +6,7 @@ import pytest
 from scipy.stats import spearmanr, zscore
 
 from gbm_pipeline.assets.graph import asset_graph
+from gbm_pipeline.cli.summary import show_summary
 from gbm_pipeline.config.loading import validate
 from gbm_pipeline.errors import GbmError
 from gbm_pipeline.models.catalogue import specs_behind
@@ -215,3 +216,12 @@ def test_scores_and_tables_follow_a_renamed_company_and_a_reused_ticker(source_c
     for table, column in (("oos_predictions", "score"), ("factor_panel", "tip")):
         found = results.table(table, first="2021-12").set_index("ticker")[column]
         np.testing.assert_allclose(found[[first, second]], expected[[first, second]], atol=1e-8)
+
+
+@pytest.mark.slow
+def test_scores_for_the_newest_month_alone_are_traded_but_not_judged(build, ours, tmp_path, capsys):
+    ours[ours["date"] > "2021-12"].to_csv(file := tmp_path / "latest.csv", index=False)
+    for models, words in (([file, "ridge"], "cannot be judged"), (["ridge", file], "Verdict on ridge")):
+        results = build(*models, start="2021-10")
+        show_summary(results)
+        assert words in capsys.readouterr().out and len(picks(results, "latest"))

@@ -67,3 +67,15 @@ def test_a_cluster_gives_identical_results_even_when_a_worker_is_killed(cluster,
     here, _ = build_quickly(settings_for(small_source, tmp_path / "local", **tuned))
     assert len(here.table("tuning_trials")) > 0
     assert_same_tables(here, there, tables=["tuning_trials", "oos_predictions"])
+
+
+def test_workers_fit_an_estimator_whose_modules_they_cannot_import(cluster, small_source, tmp_path):
+    (tmp_path / "far_away.py").write_text("from sklearn.linear_model import Ridge\nclass Mine(Ridge): pass")
+    (tmp_path / "mine.py").write_text("from far_away import Mine")
+    chosen = {"models": [f"{tmp_path}/mine.py:Mine"], "start": "2021-12", "model": {"vintages": 2}}
+    there, here = (
+        build_quickly(settings_for(small_source, tmp_path / name, compute=compute, **chosen), "oos_predictions")[0]
+        for name, compute in (("there", {"scheduler": cluster[0].scheduler.address}), ("here", {}))
+    )
+    assert len(here.table("oos_predictions")) > 0
+    assert_same_tables(here, there, tables=["oos_predictions"])

@@ -11,7 +11,7 @@ FIGURES = ["Rank IC", "t", "Vol-neutral IC", "Gross Sharpe", "Net Sharpe", "Net 
 
 
 def comparison(results: Results, model: str) -> list[Block]:
-    models = [model, *(name for name in results.settings.models if name != model)]
+    models = [model, *(name for name in results.judged_models if name != model)]
     gaps = {name: difference(results.monthly(model), results.monthly(name)) for name in models[1:]}
     gaps |= results.differences(model)
     gaps["universe, no costs"] = gaps.pop(UNIVERSE)
@@ -36,11 +36,11 @@ def comparison(results: Results, model: str) -> list[Block]:
 def standings(results: Results, sharpe_interval: bool = False) -> Table:
     """Without the interval it fits 80 columns."""
     months = results.monthly()["month"]
-    summaries = {name: results.summary(name) for name in results.settings.models}
+    summaries = {name: results.summary(name) for name in results.judged_models}
     for name, rows in results.baselines().items():
         if name not in results.settings.models:
             summaries[f"({name})"] = summarise(rows[rows["month"].isin(months)], results.settings)
-    counts = [results.monthly(name).set_index("month")["scored_names"] for name in results.settings.models]
+    counts = [results.monthly(name).set_index("month")["scored_names"] for name in results.judged_models]
     counts += [rows.set_index("month")["scored_names"].reindex(months) for rows in results.baselines().values()]
     rows_are = (
         "All on the same names and months,"

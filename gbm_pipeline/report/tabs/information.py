@@ -27,7 +27,7 @@ def information(results: Results, model: str) -> list[Block]:
     lacking = [
         f"IC by {by}: the data has no such groups with enough names and months." for by in groups if groups[by].empty
     ]
-    every_model = {name: results.monthly(name) for name in results.settings.models}
+    every_model = {name: results.monthly(name) for name in results.judged_models}
     cards = [
         estimate_card("Rank IC", signal.rank_ic, ".3f"),
         estimate_card("Volatility-neutral IC", signal.neutral_ic, ".3f"),

@@ -29,7 +29,7 @@ def too_good_to_be_true(results: Results) -> Finding:
 
 def stability(results: Results) -> Finding:
     """Each fold is out of sample already. Its first months are dropped, so that no label or book spans two folds."""
-    settings, judged = results.settings, results.snapshot.files("portfolio_report", last=results.last_judged)
+    settings, judged = results.settings, results.model() in results.judged_models
     if not judged:
         return Finding("Stability", "pass", f"Nothing to test: {results.why_no_returns}.")
     report, holdout = results.monthly(), settings.evaluation.holdout
