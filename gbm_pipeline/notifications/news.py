@@ -30,9 +30,9 @@ def notify(
             return
         news = [_failure(error) for error in errors if not isinstance(error, NotYetError)]
         # What has failed the run may well keep the rest from being read, and must still be told.
-        for read, given in ((_summary, published), (_alarms, catalog)):
+        for items in (_summary(published), _alarms(catalog)):
             try:
-                news += read(given) if given else []
+                news += items
             except Exception as error:
                 news += [] if errors else [_failure(error)]
         post(root, news, recovered=bool(published) and all(item.tone != FAILURE for item in news), warn=warn)
@@ -57,12 +57,12 @@ def _failure(error: Exception) -> News:
     return News(key, FAILURE, title, f"{title.capitalize()}: {words}\nThe last published results stand.")
 
 
-def _alarms(catalog: Callable[[], Catalog]) -> Iterator[News]:
+def _alarms(open_catalog: Callable[[], Catalog] | None) -> Iterator[News]:
     yield from ()
 
 
-def _summary(snapshot: Snapshot) -> Iterator[News]:
-    if not snapshot.months("holdings"):
+def _summary(snapshot: Snapshot | None) -> Iterator[News]:
+    if snapshot is None or not snapshot.months("holdings"):
         return
     results = Results(snapshot)
     month, has_returns = results.scored_months[-1], snapshot.files("portfolio_report", last=results.last_judged)

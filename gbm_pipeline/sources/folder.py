@@ -221,8 +221,8 @@ class SourceFolder:
         return quotes, doubts
 
     def _prices_saved(self) -> datetime:
-        path = find_part(self.path, "prices") or self.path
-        files = filter(is_table, path.rglob("*")) if path.is_dir() else [path]
+        paths = files_of(self.path, "prices")
+        files = [file for path in paths for file in (filter(is_table, path.rglob("*")) if path.is_dir() else [path])]
         return datetime.fromtimestamp(max((file.stat().st_mtime for file in files), default=0), UTC)
 
     def _sector_gaps(self, first: months.Month) -> list[str]:
