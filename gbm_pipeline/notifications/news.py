@@ -8,8 +8,9 @@ from gbm_pipeline.common import months
 from gbm_pipeline.engine.catalog import Catalog
 from gbm_pipeline.errors import DataCheckError, FetchError, GbmError, NotYetError
 from gbm_pipeline.notifications import delivery
-from gbm_pipeline.notifications.outbox import FAILURE, SUMMARY, News, post
+from gbm_pipeline.notifications.outbox import ALARM, FAILURE, SUMMARY, News, post
 from gbm_pipeline.results import Results, cautions
+from gbm_pipeline.results.attention import needs_attention
 from gbm_pipeline.store.files import digest_of
 from gbm_pipeline.store.snapshot import Snapshot
 
@@ -58,7 +59,15 @@ def _failure(error: Exception) -> News:
 
 
 def _alarms(open_catalog: Callable[[], Catalog] | None) -> Iterator[News]:
-    yield from ()
+    if open_catalog is None:
+        return
+    catalog = open_catalog()
+    # The run that failed has told of these itself.
+    told = {"run", *(check.name for asset in catalog.graph.values() for check in asset.checks if check.blocking)}
+    for alarm in needs_attention(catalog):
+        if alarm.name not in told:
+            text = f"Alarm for {alarm.month}, {alarm.name}: {alarm.message}"
+            yield News(f"alarm {alarm.name} {alarm.month}", ALARM, "something needs attention", text)
 
 
 def _summary(snapshot: Snapshot | None) -> Iterator[News]:

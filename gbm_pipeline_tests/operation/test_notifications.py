@@ -118,6 +118,21 @@ def test_a_dead_feed_arrives_once(running, inbox, feed, set_clock):
 
 
 @pytest.mark.slow
+def test_a_folder_that_stops_updating_is_one_alarm_a_month(running, inbox, tiny_source, set_clock, tmp_path):
+    set_clock("2021-07-06 12:05")
+    run = running(as_it_was(tiny_source, tmp_path / "source", "2021-06"))
+    run()
+    inbox.take()
+    arrived = []
+    for day in ("2021-08-02", "2021-08-10", "2021-08-11", "2021-09-10"):
+        set_clock(f"{day} 12:05")
+        run()
+        arrived.append(inbox.take())
+    assert list(map(len, arrived)) == [0, 1, 0, 1]
+    assert "The source ends with 2021-06, though 2021-07 is over" in arrived[1][0]
+
+
+@pytest.mark.slow
 def test_a_failed_delivery_fails_no_run_and_is_made_good(running, inbox, tiny_source, set_clock, tmp_path):
     set_clock("2021-07-30 18:05")
     run = running(as_it_was(tiny_source, tmp_path / "source", "2021-07"))
