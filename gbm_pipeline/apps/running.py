@@ -56,6 +56,9 @@ def build(
     from gbm_pipeline.assets.run import run
 
     os.environ.setdefault("DAGSTER_DISABLE_TELEMETRY", "1")
+    # Under a notebook's event loop Dagster skips a clean-up on purpose, and Python would warn of it.
+    warnings.filterwarnings("ignore", "coroutine 'BaseEventLoop.shutdown_asyncgens'", RuntimeWarning)
+    warnings.filterwarnings("ignore", "IProgress not found")  # Of a bar that shap imports, and that is not drawn.
     line = ProgressLine(progress)
     if settings.source == "live" and assets is None:
         _fetch_what_is_due(settings, line)

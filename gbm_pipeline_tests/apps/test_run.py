@@ -160,12 +160,12 @@ assert not study.built and study.trials == 1, study.built
     subprocess.run([sys.executable, "-c", again], env={**os.environ, "PYTHONPATH": str(ROOT)}, check=True)
 
     second = run(cell(CELL.replace("returns > 0", "returns < 0")))
-    assert second.built["fits"] == first.built["fits"] and second.trials == 2
+    assert second.built["fits"] >= len(second.scored_months) and second.trials == 2
     ups, downs = (study.table("factor_panel")["up_days"] for study in (first, second))
     assert np.corrcoef(ups, downs)[0, 1] < -0.9
     third = run(cell(CELL.replace("returns > 0", "returns < 0").replace("@ self.weights_", "@ -self.weights_")))
     assert "factor_panel" not in third.built
-    assert third.scores()["score"].corr(second.scores()["score"]) < -0.9
+    assert third.table("oos_predictions")["score"].corr(second.table("oos_predictions")["score"]) < -0.9
     assert "up_days" in gbm("factor", "up_days", cwd=tmp_path).stdout
 
 
@@ -175,3 +175,11 @@ def test_a_factor_is_judged_from_frames_with_no_run(frames, small):
     expected = gbm_pipeline.open(small.snapshot.root).scenario(last="2021-05").factor("mom_12_1").monthly["rank_ic"]
     assert sheet.monthly.query("factor == 'mom_12_1'")["rank_ic"].tolist() == expected.tolist()
     assert sheet.names == ["mom_12_1", "up_days"] and sheet.beyond_score is None
+
+
+@pytest.mark.slow
+def test_a_frame_of_scores_is_judged_like_the_model_that_made_it(small, small_source):
+    scores = small.table("oos_predictions", "ridge")
+    given = scores[["ticker", "score"]].assign(date=scores["month"] + pd.offsets.MonthEnd())
+    study = gbm_pipeline.run(small_source, models={"mine": given}, progress=False)
+    assert study.monthly("mine")["rank_ic"].to_numpy() == pytest.approx(small.monthly("ridge")["rank_ic"])

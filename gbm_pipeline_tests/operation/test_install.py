@@ -52,7 +52,7 @@ def test_the_example_notebook_goes_from_a_dataframe_to_a_verdict_on_the_wheel(si
     monkeypatch.setenv("IPYTHONDIR", str(tmp_path / "ipython"))
     NotebookClient(notebook, timeout=600, resources={"metadata": {"path": tmp_path}}).execute()
 
-    progress, verdict = (output["data"]["text/html"] for output in first_run.outputs)
-    assert "monthly fits" in progress and "Ranks better than chance" in verdict and "Synthetic data" in verdict
-    assert cells[-1].outputs[0]["data"]["text/plain"] == "True"
     assert not [output for cell in cells for output in cell.outputs if output.output_type == "stream"]
+    progress, verdict = (output["data"]["text/html"] for output in first_run.outputs)
+    assert "monthly fits" in progress and "Verdict on ridge" in verdict and "Synthetic data" in verdict
+    assert cells[-1].outputs[0]["data"]["text/plain"] == "True"
