@@ -77,8 +77,9 @@ def test_the_table_controls_false_discoveries_as_statsmodels_does(study):
     import statsmodels.api as sm
     from statsmodels.stats.multitest import multipletests
 
-    table = study.factor().summary.set_index("factor")
-    assert set(table.index) == set(study.snapshot.factors)
+    table, panel = study.factor().summary.set_index("factor"), study.table("factor_panel")
+    varies = panel.groupby("month")[list(study.snapshot.factors)].nunique().max() > 1
+    assert set(table.index) == set(varies.index[varies])
     ics = monthly_spearman(with_next_returns(study, "roe"), "roe", "total_return")
     errors = {"maxlags": int(4 * (len(ics) / 100) ** (2 / 9)), "use_correction": True}
     fit = sm.OLS(ics.to_numpy(), np.ones(len(ics))).fit(cov_type="HAC", cov_kwds=errors, use_t=True)
