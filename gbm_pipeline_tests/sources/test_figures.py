@@ -56,6 +56,7 @@ def values(tmp_path, table, *days, securities=None, identities=None):
         PLAIN,
         PLAIN.assign(months="Q").rename(columns={"ticker": "id", "period_end": "Period", "known": "Date Known"}),
         PLAIN.assign(period_start=ENDS.to_period("Q").start_time),
+        PLAIN.assign(shares=2e7),
         PLAIN.assign(unread="text")[::-1],
         pd.concat([COMPUSTAT, COMPUSTAT.assign(indfmt="FS", saleq=1), COMPUSTAT.assign(tic=None)]),
         pd.concat(

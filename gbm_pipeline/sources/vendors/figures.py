@@ -8,6 +8,7 @@ import pandas as pd
 
 from gbm_pipeline.config.data import Data
 from gbm_pipeline.errors import GbmError, some
+from gbm_pipeline.fundamentals.shares import is_share_split
 from gbm_pipeline.fundamentals.tags import FLOWS
 from gbm_pipeline.sources.naming import Naming
 from gbm_pipeline.sources.tables.cells import cell_error
@@ -80,7 +81,13 @@ def read_figures(path: Path, data: Data, naming: Naming, splits: pd.DataFrame | 
         amounts["gross_profit"] = amounts["revenue"] - amounts["cost"].abs()
     amounts.pop("cost", None)
     if layout is SHARADAR:
-        amounts = _as_traded_in_dollars(amounts, rows, table, splits, path)
+        amounts = _per_receipt_in_dollars(amounts, table, path)
+    if "shares" in amounts and splits is not None and len(splits):
+        if layout is SHARADAR:
+            amounts["shares"] /= _later_splits(rows, splits)
+        elif _are_split_adjusted(rows.assign(shares=amounts["shares"]), splits):
+            amounts["shares"] /= _later_splits(rows, splits[splits["ratio"].map(is_share_split)])
+            notes.append(f"The share counts in {path.name} are adjusted for later splits, which is undone.")
     starts = _starts(rows, table, layout, path) if not amounts.keys().isdisjoint(FLOWS) else None
     parts = []
     for column, values in amounts.items():
@@ -179,22 +186,30 @@ def _usual_months(ends: pd.DataFrame, path: Path) -> int:
     return int(usual)
 
 
-def _as_traded_in_dollars(
-    amounts: dict[str, pd.Series], rows: pd.DataFrame, table: pd.DataFrame, splits: pd.DataFrame | None, path: Path
-) -> dict[str, pd.Series]:
-    """Sharadar gives amounts in the company's own currency, and counts adjusted for every split up to today."""
+def _per_receipt_in_dollars(amounts: dict[str, pd.Series], table: pd.DataFrame, path: Path) -> dict[str, pd.Series]:
+    """Sharadar gives amounts in the company's own currency, and counts of its ordinary shares."""
     per_dollar, share_factor = (
-        numbers(table[name], path) if name in table else pd.Series(1.0, rows.index)
+        numbers(table[name], path) if name in table else pd.Series(1.0, table.index)
         for name in ("per_dollar", "share_factor")
     )
-    later = pd.Series(1.0, rows.index)
-    if splits is not None:
-        pairs = rows.reset_index(names="row").merge(splits, on="ticker").query("date > filed")
-        later = pairs.groupby("row")["ratio"].prod().reindex(rows.index, fill_value=1.0)
     return {
-        name: values * share_factor.fillna(1) / later if name == "shares" else values / per_dollar.where(per_dollar > 0)
+        name: values * share_factor.fillna(1) if name == "shares" else values / per_dollar.where(per_dollar > 0)
         for name, values in amounts.items()
     }
+
+
+def _are_split_adjusted(counts: pd.DataFrame, splits: pd.DataFrame) -> bool:
+    """Counts as reported jump at a split. Those that a vendor has adjusted run on through most."""
+    plain = splits[splits["ratio"].map(is_share_split) & (np.log(splits["ratio"]).abs() > np.log(1.4))]
+    pairs = counts[counts["shares"] > 0].merge(plain, on="ticker").sort_values(["end", "filed"])
+    before, after = (pairs.query(side).groupby(["ticker", "date", "ratio"]) for side in ("filed < date", "end > date"))
+    growth = (after["shares"].first() / before["shares"].last()).dropna().reset_index()
+    return (np.log(growth["shares"]) / np.log(growth["ratio"]) < 0.5).mean() > 0.5
+
+
+def _later_splits(rows: pd.DataFrame, splits: pd.DataFrame) -> pd.Series:
+    pairs = rows.reset_index(names="row").merge(splits, on="ticker").query("date > filed")
+    return pairs.groupby("row")["ratio"].prod().reindex(rows.index, fill_value=1.0)
 
 
 def check_units(figures: Figures, prices: pd.DataFrame) -> None:
