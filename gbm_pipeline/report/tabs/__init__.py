@@ -21,11 +21,16 @@ from gbm_pipeline.report.tabs import (
 )
 from gbm_pipeline.results import Results
 
+GROUPS = WORKS, HOLDS, SIGNAL, TRUST = "Does it work?", "What do I hold?", "What is the signal?", "Can I trust it?"
+"""The reader's questions, in the order of the tabs."""
+
 
 @dataclass(frozen=True)
 class Tab:
     name: str
+    """What links call it, so it never changes."""
     title: str
+    group: str
     build: Callable[[Results, str], list[Block]]
 
     def blocks(self, results: Results, model: str | None = None) -> list[Block]:
@@ -39,17 +44,17 @@ class Tab:
 
 
 TABS = (
-    Tab("overview", "Overview", overview.overview),
-    Tab("picks", "Picks", picks.this_month),
-    Tab("risk", "Risk", risk.risk),
-    Tab("track", "Track record", track.track),
-    Tab("shap", "SHAP", shap.attribution),
-    Tab("deciles", "Deciles", deciles.deciles),
-    Tab("ic", "IC", information.information),
-    Tab("equity", "Equity", equity.equity),
-    Tab("decay", "Decay", information.decay),
-    Tab("models", "Models", comparison.comparison),
-    Tab("monitors", "Monitors", monitors.monitors),
-    Tab("audit", "Audit", quality.quality),
-    Tab("settings", "Settings", provenance.provenance),
+    Tab("overview", "Overview", WORKS, overview.overview),
+    Tab("equity", "Equity", WORKS, equity.equity),
+    Tab("models", "Models", WORKS, comparison.comparison),
+    Tab("track", "Track record", WORKS, track.track),
+    Tab("picks", "Picks", HOLDS, picks.this_month),
+    Tab("risk", "Risk", HOLDS, risk.risk),
+    Tab("shap", "SHAP", SIGNAL, shap.attribution),
+    Tab("deciles", "Deciles", SIGNAL, deciles.deciles),
+    Tab("ic", "IC", SIGNAL, information.information),
+    Tab("decay", "Decay", SIGNAL, information.decay),
+    Tab("monitors", "Monitors", TRUST, monitors.monitors),
+    Tab("audit", "Audit", TRUST, quality.quality),
+    Tab("settings", "Settings", TRUST, provenance.provenance),
 )
