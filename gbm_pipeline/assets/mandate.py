@@ -12,6 +12,7 @@ from gbm_pipeline.engine.asset import TICKER, flags, floats, monthly_asset
 from gbm_pipeline.engine.features import custom_signature
 from gbm_pipeline.engine.needs import Derived, FromSource, History, Setup, Wanted, known_of_source
 from gbm_pipeline.engine.stored_months import Months, Partition
+from gbm_pipeline.sources.identities import Identities
 from gbm_pipeline.sources.mandate import in_force, read_benchmark, read_ticker_list
 from gbm_pipeline.sources.reference import under_price_tickers
 from gbm_pipeline.sources.vendors.funds import spelled_as_in
@@ -56,15 +57,17 @@ def mandate(
     told: Annotated[Told, TOLD],
     returns: Annotated[Months | None, History("monthly_returns", when=lambda setup: _given(setup)[0])],
     aliases: Annotated[pd.DataFrame | None, FromSource("aliases")],
+    identities: Annotated[Identities, FromSource("identities")],
     known: Annotated[list[str], known_of_source(lambda source: sorted(source.profile.quotes))],
     calendar: Calendar,
 ) -> Iterator[Partition]:
     """One row per ticker that is in the benchmark, restricted or not to be shorted at the month's close."""
     earned = returns.read(["month", "ticker", "total_return"]) if returns else pd.DataFrame()
     if (dated := told.benchmark) is not None:
-        dated = under_price_tickers(dated.assign(ticker=spelled_as_in(known, dated["ticker"])), aliases)
+        dated = dated.assign(ticker=spelled_as_in([*known, *identities.all_tickers()], dated["ticker"]))
+        dated = under_price_tickers(identities.named(dated, dated["date"]), aliases)
     for month, close in zip(wanted, calendar.month_ends(wanted[0], wanted[-1]), strict=True):
-        restricted, no_short = in_force(told.restricted, close), in_force(told.no_short, close)
+        restricted, no_short = (_listed(names, close, identities) for names in (told.restricted, told.no_short))
         weights = pd.Series() if dated is None else _benchmark(dated, earned, month, close)
         if not (tickers := sorted({*weights.index, *restricted, *no_short})):
             yield Partition(month)
@@ -76,6 +79,11 @@ def mandate(
             "benchmark_unpriced": round(float(weights[~weights.index.isin(known)].sum()), 3) if known else 0,
         }
         yield Partition(month, rows, found)
+
+
+def _listed(listed: pd.DataFrame, close: np.datetime64, identities: Identities) -> list[str]:
+    tickers = pd.Series(in_force(listed, close), dtype=str)
+    return identities.names_on(tickers, pd.Series(close, tickers.index)).tolist()
 
 
 def _benchmark(dated: pd.DataFrame, earned: pd.DataFrame, month: str, close: np.datetime64) -> pd.Series:

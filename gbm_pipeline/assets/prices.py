@@ -161,7 +161,9 @@ def _has_delistings(setup: Setup) -> bool:
 LISTED_DELISTINGS = Derived(
     lambda setup: setup.source.folder.delistings if _has_delistings(setup) else None,
     keyed=lambda setup: None,
-    signed=lambda setup: _has_delistings(setup) and FromSource("delistings").signature(setup),
+    signed=lambda setup: (
+        _has_delistings(setup) and [FromSource(part).signature(setup) for part in ("prices", "delistings")]
+    ),
 )
 MONTHLY_RETURNS = (
     TICKER

@@ -196,13 +196,10 @@ class FromSource(Need):
         source, code = setup.source, code_version(READERS)
         if self.part in ("prices", "splits"):  # Each is read in the light of the other.
             return [code, source.signature("prices", "splits"), source.profile.read_on, setup.settings.data.price_unit]
-        # Other tables may be in the price files, or be joined to them by the tickers that they show.
-        is_joined = not {"permanent ids", "delisting returns"}.isdisjoint(source.profile.provides)
-        joined = source.signature("prices") if is_joined else []
         if self.part == "identities":
-            return [code, joined]
+            return source.names_signature
         also = {"companyfacts": source.signature("securities"), "macro": setup.settings.data.macro_lags}
-        return [code, source.signature(self.part) + joined, also.get(self.part)]
+        return [code, source.signature(self.part) + source.names_signature, also.get(self.part)]
 
     def supply(self, call: Call) -> object:
         folder = call.setup.source.folder

@@ -56,7 +56,8 @@ def listed_when_traded(results: Results, month: Month, setting: str) -> list[str
     """The names on `restricted` or `no_short` at any time in the month after the book's, as the file now has them."""
     days = np.datetime64(months.shift(month, 1), "D"), np.datetime64(months.shift(month, 2), "D") - 1
     given = getattr(results.settings.portfolio, setting)
-    return in_force(read_ticker_list(given, results.settings.data), *days) if given else []
+    tickers = in_force(read_ticker_list(given, results.settings.data), *days) if given else []
+    return list(map(results.snapshot.source.name_of, tickers))
 
 
 def _newly_listed(results: Results, model: str | None, month: Month) -> list[str]:

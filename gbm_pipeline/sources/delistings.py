@@ -14,6 +14,7 @@ from gbm_pipeline.sources.vendors.long_prices import returns_in
 from gbm_pipeline.sources.vendors.price_rows import rows_by_ticker
 
 COLUMNS = ["ticker", "date", "delisting_return"]
+ROUNDING = 1e-5
 
 
 def read_delistings(path: Path, data: Data, identities: Identities) -> pd.DataFrame:
@@ -53,8 +54,8 @@ def when_known(listed: pd.DataFrame, prices: pd.DataFrame) -> pd.DataFrame:
             f"{ticker} has a delisting return on {when:%Y-%m-%d} and prices until {until:%Y-%m-%d}; correct the date, "
             "or add a permanent_id column to the prices if two companies have had the ticker"
         )
-    spread = rows.groupby("ticker")["delisting_return"].agg(np.ptp)
-    if len(twice := spread.index[spread > 1e-5]):
+    given = rows.groupby("ticker")["delisting_return"].agg(["min", "max"])
+    if len(twice := given.index[given["max"] - given["min"] > ROUNDING]):
         raise GbmError(f"{twice[0]} has two different delisting returns; keep one")
     rows["date"] = np.maximum(rows["date"], rows["last_price"] + pd.Timedelta(days=1))
     return rows.sort_values(["ticker", "date"]).drop_duplicates("ticker", keep="last", ignore_index=True)

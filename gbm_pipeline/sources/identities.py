@@ -43,6 +43,14 @@ class Identities:
         names = nearest["name"].reindex(asked.index).fillna(self.names_of(asked["ticker"])).fillna(asked["ticker"])
         return names.astype(str).set_axis(tickers.index)
 
+    def named(self, table: pd.DataFrame, days: pd.Series) -> pd.DataFrame:
+        """`table` with its tickers turned into names. Two that would be one security on one day are names already."""
+        if not self.by_id:
+            return table
+        written, names = table["ticker"].astype(str), self.names_on(table["ticker"], days)
+        is_shared = written.groupby([names.to_numpy(), days.to_numpy()], dropna=False).transform("nunique") > 1
+        return table.assign(ticker=names.mask(is_shared & written.isin(self.by_id.values()), written))
+
     def all_tickers(self) -> pd.Index:
         return pd.Index(self.spells["ticker"].unique() if self.by_id else [], str)
 

@@ -93,7 +93,7 @@ def dates(column: pd.Series, path: Path) -> pd.Series:
             utc = column.dt.tz_convert(None)
             local = utc if _at_midnight(utc.dropna()) else column.dt.tz_localize(None)
         return (local if _at_midnight(local) else local.dt.normalize()).astype(DATE_TYPE)
-    codes, distinct = column.factorize()
+    codes, distinct = (column.array.codes, column.cat.categories) if column.dtype == "category" else column.factorize()
     days = np.append(_distinct_days(pa.array(distinct.astype(str)), column, path), np.datetime64("NaT", "D"))
     return pd.Series(days.astype(DATE_TYPE)[codes], column.index, name=column.name, copy=False)
 

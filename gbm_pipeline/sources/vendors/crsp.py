@@ -26,21 +26,23 @@ def is_crsp(headings: Sequence[str]) -> bool:
     return not {"prc", "dlyprc", "dlyclose", "dlyret", "shrout"}.isdisjoint(map(bare, headings))
 
 
-def tidy(frame: pd.DataFrame, headings: Sequence[str], delisting_flag: pd.Series | None) -> None:
+def is_as_traded(headings: Sequence[str]) -> bool:
+    return not {"prc", "dlyprc", "dlyclose", "cfacpr", "cfacshr"}.isdisjoint(map(bare, headings))
+
+
+def tidy(columns: dict[str, pd.Series], headings: Sequence[str]) -> None:
     """A minus sign marks the middle of the bid and the ask on a day without trades, and zero a day without either."""
-    for name in {"close", "high", "low"} & set(frame):
-        frame[name] = frame[name].abs().replace(0, np.nan)
+    for name in {"close", "high", "low"} & set(columns):
+        columns[name] = columns[name].abs().replace(0, np.nan)
     for name, heading in IN_THOUSANDS.items():
-        if name in frame and heading in map(bare, headings):
-            frame[name] = frame[name] * 1000
-    if delisting_flag is not None and "total_return" in frame:
+        if name in columns and heading in map(bare, headings):
+            columns[name] = columns[name] * 1000
+    if DELISTING_FLAG in columns and "total_return" in columns:
         # CIZ adds a row after the last trading day, whose price is what holders got and no quote.
-        is_added = delisting_flag.isin(["Y", "y"]).to_numpy()
-        frame["delisting_return"] = frame["total_return"].where(is_added, frame.get("delisting_return", np.nan))
-        for name in {"close", "total_return"} & set(frame):
-            frame[name] = frame[name].mask(is_added)
-    if not {"prc", "dlyprc", "dlyclose"}.isdisjoint(map(bare, headings)) or "split_level" in frame:
-        frame.attrs["as_traded"] = True
+        is_added = columns.pop(DELISTING_FLAG).astype(str).str.strip().isin(["Y", "y"])
+        columns["delisting_return"] = columns["total_return"].where(is_added, columns.get("delisting_return", np.nan))
+        for name in {"close", "total_return"} & set(columns):
+            columns[name] = columns[name].mask(is_added)
 
 
 def read_names(path: Path, data: Data) -> pd.DataFrame:

@@ -67,7 +67,7 @@ def read_long(file: TableFile, data: Data | None) -> pd.DataFrame:
     if "payment_date" in table and "delisting_return" in frame:
         frame["payment_date"] = dates(table.pop("payment_date"), file.path)
     if crsp.is_crsp(file.headings):
-        crsp.tidy(frame, file.headings, table.get(crsp.DELISTING_FLAG))
+        frame.attrs["as_traded"] = crsp.is_as_traded(file.headings)
     elif "series" in table and (series := _labels(table["series"], count)).isin(STOCK_SERIES).any():
         frame = frame[series.isin(STOCK_SERIES)].reset_index(drop=True)
         frame["ticker"] = frame["ticker"].cat.remove_unused_categories()
@@ -103,13 +103,16 @@ def _read(file: TableFile, found: dict[str, int], data: Data | None) -> dict[str
     # These grow in place, where joining the pieces would hold each number twice.
     values: dict[str, bytearray] = defaultdict(bytearray)
     for piece in read_pieces(file, found, data):
+        columns = {name: piece.pop(name) if name in LABELS else _values(piece.pop(name), file.path) for name in found}
+        if crsp.is_crsp(file.headings):
+            crsp.tidy(columns, file.headings)
         if not isinstance(file, DelimitedFile):
-            return {name: piece.pop(name) if name in LABELS else _values(piece.pop(name), file.path) for name in found}
-        for name, column in piece.items():
+            return columns
+        for name, column in columns.items():
             if name in LABELS:
                 labels[name].append(column.astype("category"))
             else:
-                values[name] += _values(column, file.path).to_numpy().tobytes()
+                values[name] += column.to_numpy(float).tobytes()
     table = {name: pd.Series(union_categoricals(labels.pop(name)), name=name, copy=False) for name in list(labels)}
     for column in table.values():
         column.attrs = piece.attrs
