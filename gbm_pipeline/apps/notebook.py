@@ -16,6 +16,7 @@ from gbm_pipeline.apps.factor_panels import with_factors
 from gbm_pipeline.apps.inputs import Inputs
 from gbm_pipeline.apps.running import build_aside
 from gbm_pipeline.common import months
+from gbm_pipeline.common.tickers import canonical
 from gbm_pipeline.config.research import Features
 from gbm_pipeline.engine.features import outline
 from gbm_pipeline.errors import GbmError, NotFoundError, some, unknown
@@ -98,7 +99,7 @@ class Study(Scenario):
         return stocks.ranked_scores(self, model, month)
 
     def history(self, ticker: str, model: str | None = None) -> pd.DataFrame:
-        return stocks.history(self.scores(model), ticker)
+        return stocks.history(self.scores(model), self.snapshot.source.name_of(canonical(ticker)))
 
     def picks(self, model: str | None = None, month: str | None = None) -> pd.DataFrame:
         """The book as it was run, whatever a scenario changes."""

@@ -64,8 +64,8 @@ def mandate(
     """One row per ticker that is in the benchmark, restricted or not to be shorted at the month's close."""
     earned = returns.read(["month", "ticker", "total_return"]) if returns else pd.DataFrame()
     if (dated := told.benchmark) is not None:
-        dated = dated.assign(ticker=spelled_as_in([*known, *identities.all_tickers()], dated["ticker"]))
-        dated = under_price_tickers(identities.named(dated, dated["date"]), aliases)
+        written = spelled_as_in([*known, *identities.all_tickers()], dated["ticker"])
+        dated = under_price_tickers(dated.assign(ticker=identities.names_on(written, dated["date"])), aliases)
     for month, close in zip(wanted, calendar.month_ends(wanted[0], wanted[-1]), strict=True):
         restricted, no_short = (_listed(names, close, identities) for names in (told.restricted, told.no_short))
         weights = pd.Series() if dated is None else _benchmark(dated, earned, month, close)

@@ -24,6 +24,7 @@ from gbm_pipeline.engine.stored_months import Months, Partition
 from gbm_pipeline.errors import DamagedError
 from gbm_pipeline.portfolio.ledger import ledger, unit_impact
 from gbm_pipeline.portfolio.market import Market
+from gbm_pipeline.sources.identities import Identities
 from gbm_pipeline.sources.journal import entries_frame
 from gbm_pipeline.sources.reference import under_price_tickers
 from gbm_pipeline.store import parquet
@@ -52,6 +53,7 @@ def track_record(
     prices: Annotated[Months, History("raw_prices")],
     returns: Annotated[Months, History("monthly_returns")],
     aliases: Annotated[pd.DataFrame | None, FromSource("aliases")],
+    identities: Annotated[Identities, FromSource("identities")],
     has_traded_closes: Annotated[bool, known_of_source(lambda source: source.profile.knows_traded_closes)],
     market: MarketSoFar,
     costs: Costs,
@@ -59,7 +61,7 @@ def track_record(
 ) -> Iterator[Partition]:
     """One row per month with a published book or an account: their returns beside the backtest's, and each gap."""
     forward = _forward_books(past, market, aliases, calendar)
-    entries = entries_frame(past.rows if has_traded_closes else [], aliases)
+    entries = entries_frame(past.rows if has_traded_closes else [], aliases, identities)
     rows: Rows = {}
     if forward or len(entries):
         backtest = report.read(["month", "gross_return", "net_return"]).set_index("month")

@@ -155,7 +155,8 @@ class Bookkeeper:
 
     def _strangers(self, tickers: list[str]) -> set[str]:
         former = {old for _, old, _ in self.snapshot.source.renames} if self.snapshot else set()
-        return set(tickers).difference(self.listed, former)
+        others = {ticker for _, _, ticker, _, _ in self.snapshot.source.spells} if self.snapshot else set()
+        return set(tickers).difference(self.listed, former, others)
 
     def _statement(self, path: Path) -> Holdings:
         return read_holdings(path, self.data, self.listed)

@@ -20,6 +20,7 @@ from gbm_pipeline.common.months import Month
 from gbm_pipeline.engine.recording import counted_rows
 from gbm_pipeline.errors import GbmError, some
 from gbm_pipeline.results.results import Results
+from gbm_pipeline.sources.identities import Identities
 from gbm_pipeline.sources.journal import entries_frame
 from gbm_pipeline.sources.reference import under_price_tickers
 from gbm_pipeline.sources.tables.cells import DATE_TYPE
@@ -45,7 +46,8 @@ def account_on(results: Results, day: date | None = None, fills_to: Month = "999
     Fills after the month `fills_to` are left out.
     """
     day, source = day or months.today(), results.snapshot.source
-    entries = entries_frame(counted_rows(results.snapshot.root, results.settings), _renames(results))
+    rows = counted_rows(results.snapshot.root, results.settings)
+    entries = entries_frame(rows, _renames(results), Identities.from_spells(source.spells))
     is_later_fill = (entries["kind"] == "fill") & (entries["date"].dt.strftime("%Y-%m") > fills_to)
     if (entries := entries[(entries["date"] <= pd.Timestamp(day)) & ~is_later_fill]).empty:
         return None
@@ -100,8 +102,10 @@ def differences(results: Results, standing: Standing | None, statement: Holdings
     """One sentence for each position, and for the cash, on which the statement and the account disagree."""
     account, currency = standing.account if standing else Account(), results.settings.data.money
     dated = pd.DataFrame({"ticker": statement.shares.index, "date": pd.Timestamp(day)}, statement.shares.index)
+    dated["ticker"] = Identities.from_spells(results.snapshot.source.spells).names_on(dated["ticker"], dated["date"])
     stated = statement.shares.groupby(under_price_tickers(dated, _renames(results))["ticker"]).sum()
-    both = pd.DataFrame({"stated": stated, "held": account.shares}).fillna(0).sort_index()
+    both = pd.DataFrame({"stated": stated, "held": account.shares}).fillna(0)
+    both = both.rename(results.snapshot.source.ticker_of).sort_index()
     lines = [
         f"{ticker}: {stated:,.10g} shares on the statement, {held:,.10g} in the account ({stated - held:+,.10g})."
         for ticker, stated, held in both.itertuples()

@@ -1,5 +1,8 @@
 """From target weights and what is held to shares to trade."""
 
+from dataclasses import replace
+from pathlib import Path
+
 import pandas as pd
 
 from gbm_pipeline.common import months
@@ -8,7 +11,7 @@ from gbm_pipeline.common.months import Month
 from gbm_pipeline.errors import GbmError, some
 from gbm_pipeline.results.picks import by_ticker
 from gbm_pipeline.results.results import Results
-from gbm_pipeline.sources.vendors.holdings import Holdings
+from gbm_pipeline.sources.vendors.holdings import Holdings, read_holdings
 
 FILLED_WITHIN = 0.01
 STALE_QUOTE = pd.Timedelta(days=7)
@@ -33,6 +36,15 @@ def share_prices(results: Results, month: Month) -> pd.DataFrame:
     halted = "it has no price since " + prices["price_date"][days < recent.median() - STALE_QUOTE]
     doubt = pd.Series(source.doubts, dtype=object).combine_first(halted).reindex(prices.index)
     return prices.assign(price=prices["price"].where(doubt.isna()), doubt=doubt)
+
+
+def holdings_in(file: Path, results: Results) -> Holdings:
+    """Under the names that the tables use. The file bears today's tickers."""
+    source = results.snapshot.source
+    held = read_holdings(file, results.settings.data, source.quotes)
+    return (
+        replace(held, shares=held.shares.groupby(source.name_of, sort=False).sum()) if source.newest_tickers else held
+    )
 
 
 def net_worth(held: Holdings, prices: pd.DataFrame, currency: str) -> float | None:

@@ -70,7 +70,16 @@ def target_book(results: Results, model: str, month: Month) -> pd.DataFrame:
     return by_ticker(results, book_table(results, model, month), month, model)
 
 
-def picks(
+def picks(results: Results, model: str | None = None, month: str | None = None) -> pd.DataFrame:
+    """`named_picks`, under today's tickers."""
+    return under_newest_tickers(named_picks(results, model, month), results)
+
+
+def under_newest_tickers(table: pd.DataFrame, results: Results) -> pd.DataFrame:
+    return table.assign(ticker=table["ticker"].astype(str).map(results.snapshot.source.ticker_of).astype(str))
+
+
+def named_picks(
     results: Results, model: str | None = None, month: str | None = None, weights: pd.Series | None = None
 ) -> pd.DataFrame:
     """Columns: month, ticker, name, sector, side, weight, score, reasons. Longs first, each leg by score.
@@ -102,6 +111,8 @@ def picks(
 def explain(results: Results, ticker: str, model: str | None = None, month: str | None = None) -> Explanation:
     model, month, ticker = results.model(model), scored_month(results, month), canonical(ticker)
     scores, listings = by_ticker(results, "oos_predictions", month, model), by_ticker(results, "listings", month)
+    if (newest_owner := results.snapshot.source.name_of(ticker)) in listings.index or ticker not in listings.index:
+        ticker = newest_owner
     if ticker not in scores.index:
         if ticker in listings.index or ticker in results.snapshot.source.quotes:
             raise NotFoundError(
@@ -127,7 +138,7 @@ def explain(results: Results, ticker: str, model: str | None = None, month: str 
     name, sector = (text if pd.notna(text) else None for text in listings.loc[ticker, ["name", "sector"]])
     score = float(scores["score"][ticker])
     return Explanation(
-        ticker=ticker,
+        ticker=results.snapshot.source.ticker_of(ticker),
         name=name,
         sector=sector,
         month=month,

@@ -18,7 +18,6 @@ from gbm_pipeline.results import orders, picks
 from gbm_pipeline.results.results import Results
 from gbm_pipeline.risk.groups import NO_SECTOR, SPECIFIC, by_group, sectors_of
 from gbm_pipeline.risk.model import STYLES, RiskModel
-from gbm_pipeline.sources.vendors.holdings import read_holdings
 
 VOLUME_SHARE = 0.10
 """A book is liquidated at this share of each name's daily dollar volume."""
@@ -236,7 +235,7 @@ def holdings_risk(
     results: Results, file: Path, model: str | None = None, month: str | None = None, capital: float | None = None
 ) -> BookRisk:
     """Of the positions in a holdings file. `capital` defaults to their net worth, or else to `costs.capital`."""
-    held = read_holdings(file, results.settings.data, results.snapshot.source.quotes)
+    held = orders.holdings_in(file, results)
     prices, notes = orders.share_prices(results, picks.scored_month(results, month)), held.notes
     if capital is None and (capital := orders.net_worth(held, prices, results.settings.data.money)) is None:
         capital = results.settings.costs.capital

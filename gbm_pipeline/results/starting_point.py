@@ -12,7 +12,6 @@ from gbm_pipeline.errors import GbmError
 from gbm_pipeline.results import orders
 from gbm_pipeline.results.account import account_on
 from gbm_pipeline.results.results import Results
-from gbm_pipeline.sources.vendors.holdings import read_holdings
 
 
 class StartingPoint(NamedTuple):
@@ -31,7 +30,7 @@ def starting_point(
 ) -> StartingPoint:
     settings, shares, before, worth, notes = results.settings, None, None, None, []
     if file:
-        held = read_holdings(file, settings.data, results.snapshot.source.quotes)
+        held = orders.holdings_in(file, results)
         shares, notes = held.shares, list(held.notes)
         worth = capital or orders.net_worth(held, orders.share_prices(results, month), settings.data.money)
         if not worth:

@@ -10,7 +10,7 @@ from gbm_pipeline.errors import some
 from gbm_pipeline.portfolio.ledger import unit_impact
 from gbm_pipeline.results import cautions, orders
 from gbm_pipeline.results.limits import WHY_EMPTY
-from gbm_pipeline.results.picks import picks, target_book
+from gbm_pipeline.results.picks import named_picks, target_book, under_newest_tickers
 from gbm_pipeline.results.rebalance import Desk
 from gbm_pipeline.results.results import Results
 from gbm_pipeline.results.risk import book_risk
@@ -20,7 +20,7 @@ from gbm_pipeline.results.starting_point import StartingPoint
 @dataclass(frozen=True)
 class Ticket:
     trades: pd.DataFrame
-    """As `orders.trades` gives them."""
+    """As `orders.trades` gives them, under today's tickers."""
     opening: list[str]
     """Where the weights come from, and their risk."""
     warnings: list[str]
@@ -49,7 +49,7 @@ def ticket(results: Results, month: Month, start: StartingPoint, lot: int = 1) -
         passed_over = desk.passed_over(target if weights is None else weights)
     if results.has_risk_model:
         opening.append(book_risk(results, model, month, weights, capital).sentence())
-    book = picks(results, model, month, weights)
+    book = named_picks(results, model, month, weights)
     trades = orders.trades(book, held, prices, capital, lot)
     if len(filled := held.sub(before, fill_value=0).loc[lambda change: change != 0]):
         trades = orders.what_is_left(trades, filled.index)
@@ -68,7 +68,11 @@ def ticket(results: Results, month: Month, start: StartingPoint, lot: int = 1) -
         )
     if trades["target_shares"].isna().sum() > doubts.index.isin(book["ticker"]).sum():
         warnings.append("Shares are left blank where the as-traded price is unknown.")
-    return Ticket(trades, opening, warnings, passed_over)
+    ticker_of = results.snapshot.source.ticker_of
+    if renamed := [f"{ticker_of(name)} as {name}" for name in trades["ticker"] if ticker_of(name) != name]:
+        opening.append(f"The stored tables and other messages know {some(renamed, None)}.")
+    passed_over = {ticker_of(name): why for name, why in passed_over.items()}
+    return Ticket(under_newest_tickers(trades, results), opening, warnings, passed_over)
 
 
 def broker_orders(results: Results, month: Month, trades: pd.DataFrame, terms: Terms) -> pd.DataFrame:
@@ -78,4 +82,4 @@ def broker_orders(results: Results, month: Month, trades: pd.DataFrame, terms: T
     liquidity = pd.DataFrame(
         {"dollar_volume": market.fields["dollar_volume"][0], "impact_scale": scale}, market.tickers
     )
-    return as_orders(trades, liquidity, costs, terms)
+    return as_orders(trades, liquidity.rename(results.snapshot.source.ticker_of), costs, terms)

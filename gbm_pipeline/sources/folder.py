@@ -198,7 +198,8 @@ class SourceFolder:
             recent.setdefault(split.ticker, {})[f"{split.date:%Y-%m-%d}"] = split.ratio
         aliases = () if self.aliases is None else self.aliases.itertuples()
         renames = [(alias.ticker, alias.former_ticker, f"{alias.until:%Y-%m-%d}") for alias in aliases]
-        return {"recent_splits": recent, "renames": renames, "newest_tickers": self.identities.newest_tickers()}
+        tickers = {"newest_tickers": self.identities.newest_tickers(), "spells": self.identities.notable_spells()}
+        return {"recent_splits": recent, "renames": renames, **tickers}
 
     def quotes(self) -> tuple[dict[str, tuple[str, float]], dict[str, str]]:
         """Each ticker's newest date and close, and the doubts about those that fail their check."""

@@ -4,7 +4,7 @@ A security is named for the first ticker that it has in the prices, with `-2` af
 Names order the rows of every fit and break ties, so a name that followed a rename would change earlier months.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, count
 
@@ -12,6 +12,9 @@ import numpy as np
 import pandas as pd
 
 from gbm_pipeline.common.tickers import canonical
+from gbm_pipeline.store.profile import Spell
+
+SPELL_COLUMNS = ["id", "name", "ticker", "start", "end"]
 
 
 @dataclass(frozen=True)
@@ -31,7 +34,7 @@ class Identities:
 
     def names_on(self, tickers: pd.Series, days: pd.Series) -> pd.Series:
         """The name of what traded under each ticker on its day, or else nearest to it. An id serves as a ticker."""
-        if not self.by_id:
+        if not self.by_id or tickers.empty:
             return tickers.astype(str)
         asked = pd.DataFrame({"ticker": tickers.astype(str).to_numpy(), "day": days.to_numpy("datetime64[ms]")})
         life = self.spells.groupby("id").agg(born=("start", "min"), died=("end", "max"))
@@ -43,13 +46,18 @@ class Identities:
         names = nearest["name"].reindex(asked.index).fillna(self.names_of(asked["ticker"])).fillna(asked["ticker"])
         return names.astype(str).set_axis(tickers.index)
 
-    def named(self, table: pd.DataFrame, days: pd.Series) -> pd.DataFrame:
-        """`table` with its tickers turned into names. Two that would be one security on one day are names already."""
+    def notable_spells(self) -> list[Spell]:
+        """All that `names_on` needs for a ticker: those of the renamed, and of all who shared one with them."""
         if not self.by_id:
-            return table
-        written, names = table["ticker"].astype(str), self.names_on(table["ticker"], days)
-        is_shared = written.groupby([names.to_numpy(), days.to_numpy()], dropna=False).transform("nunique") > 1
-        return table.assign(ticker=names.mask(is_shared & written.isin(self.by_id.values()), written))
+            return []
+        tickers = self.spells["ticker"][self.spells["ticker"] != self.spells["name"]]
+        rows = self.spells[self.spells["id"].isin(self.spells["id"][self.spells["ticker"].isin(tickers)])]
+        return list(rows[SPELL_COLUMNS].astype(str).itertuples(index=False, name=None))
+
+    @classmethod
+    def from_spells(cls, spells: Sequence[Spell]) -> "Identities":
+        rows = pd.DataFrame(spells, columns=SPELL_COLUMNS).astype(dict.fromkeys(["start", "end"], "datetime64[ms]"))
+        return cls(dict(zip(rows["id"], rows["name"], strict=True)), rows)
 
     def all_tickers(self) -> pd.Index:
         return pd.Index(self.spells["ticker"].unique() if self.by_id else [], str)

@@ -5,12 +5,14 @@ from dataclasses import fields
 
 import pandas as pd
 
+from gbm_pipeline.sources.identities import Identities
 from gbm_pipeline.sources.reference import under_price_tickers
 from gbm_pipeline.sources.tables.cells import DATE_TYPE
 from gbm_pipeline.store.journal import Row
 
 
-def entries_frame(rows: Sequence[Row], aliases: pd.DataFrame | None) -> pd.DataFrame:
+def entries_frame(rows: Sequence[Row], aliases: pd.DataFrame | None, identities: Identities) -> pd.DataFrame:
     frame = pd.DataFrame(map(vars, rows), columns=[field.name for field in fields(Row)])
     frame = frame.astype({field.name: field.type for field in fields(Row)}).astype({"date": DATE_TYPE})
+    frame["ticker"] = identities.names_on(frame["ticker"], frame["date"])
     return under_price_tickers(frame.sort_values("date", kind="stable", ignore_index=True), aliases)

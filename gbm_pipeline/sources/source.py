@@ -15,8 +15,6 @@ from gbm_pipeline.store.files import digest_of, read_record, write_record
 from gbm_pipeline.store.profile import Profile
 
 if TYPE_CHECKING:
-    import pandas as pd
-
     from gbm_pipeline.sources.folder import SourceFolder
 
 READERS = "gbm_pipeline.sources.folder"
@@ -87,12 +85,9 @@ class Source:
         today, newest = str(months.today()), max((day for day, _ in kept.profile.quotes.values()), default="")
         return kept.profile if kept.profile.read_on in (None, today) and newest <= today else None
 
-    def named(self, table: "pd.DataFrame", day: str = "date") -> "pd.DataFrame":
-        """A user's own table, under the names that the prices go by. `names_signature` changes when those do."""
-        return self.folder.identities.named(table, table[day]) if self.names_signature else table
-
     @property
     def names_signature(self) -> list[str]:
+        """Changes when the names of securities with permanent ids may have."""
         return [*self.signature("prices"), code_version(READERS)] if "permanent ids" in self.profile.provides else []
 
     @property

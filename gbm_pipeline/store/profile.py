@@ -4,6 +4,9 @@ from dataclasses import dataclass, field
 
 from gbm_pipeline.common.months import Month
 
+Spell = tuple[str, str, str, str, str]
+"""A permanent id, its name, a ticker that it has had, and its first and last day under it."""
+
 
 @dataclass(frozen=True)
 class Profile:
@@ -27,6 +30,8 @@ class Profile:
     """The aliases: ticker, former ticker, and the day of the change."""
     newest_tickers: dict[str, str] = field(default_factory=dict)
     """With permanent ids a security keeps its first ticker as its name. This has today's, where that differs."""
+    spells: list[Spell] = field(default_factory=list)
+    """Of renamed securities and reused tickers, since an account's entries bear their own day's ticker."""
 
     def ticker_of(self, name: str) -> str:
         """What a broker calls the security that the tables hold under `name`."""

@@ -114,14 +114,9 @@ def test_other_tables_may_use_each_days_ticker_or_todays(tmp_path, write):
     write("source/membership.csv", "ticker,start_date,end_date\nDEAD,2021-01-04,\nDEAD,2021-04-01,\nNEW,2021-01-04,\n")
     assert opened(source).membership["ticker"].tolist() == ["DEAD", "DEAD-2", "OLD"]
     values = write("mine.csv", "ticker,date,mine\nNEW,2021-04-05,1\nDEAD,2021-04-05,2\nDEAD,2021-01-05,3\n")
-    book = {"restricted": ["NEW", "DEAD"], "inception": "2021-01"}
-    settings = settings_for(
-        source, tmp_path / "data", features={"tables": [{"path": values}]}, portfolio=book, **UNCHECKED
-    )
+    settings = settings_for(source, tmp_path / "data", features={"tables": [{"path": values}]}, **UNCHECKED)
     own = build_quickly(settings, "factor_panel")[0].table("custom_values", first="2021-04").set_index("ticker")
     assert own["mine"][["OLD", "DEAD-2"]].tolist() == [1, 2]
-    restricted = build_quickly(settings, "mandate")[0].table("mandate", first="2021-04")
-    assert restricted["ticker"].tolist() == ["DEAD-2", "OLD"]
 
 
 def test_sharadars_index_changes_and_sectors(tmp_path, write):

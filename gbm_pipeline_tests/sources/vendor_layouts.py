@@ -1,7 +1,11 @@
 """Rewrites plain prices into made-up files in vendors' layouts, which follow their documentation."""
 
+import zipfile
+
+import duckdb
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from gbm_pipeline.common.sessions import sessions
 
@@ -29,7 +33,7 @@ def crsp_legacy(rows):
             "DLRET": rows["delisting"],
             "PRC": rows["close"] * np.where(rows.index % 7 == 3, -1, 1),
             "VOL": rows["volume"],
-            "RET": rows["ret"].astype(str).where(rows["ret"].notna(), "C"),
+            "RET": pd.Series(pa.array(rows["ret"]).cast(pa.string()), rows.index, str).fillna("C"),
             "SHROUT": SHARES / 1000 / rows["factor"],
             "CFACPR": rows["factor"],
         }
@@ -92,9 +96,11 @@ def write_as(layout, rows, splits, folder):
         "sharadar": lambda: sharadar(rows, splits),
     }[layout]()
     for name, table in files.items():
-        packing = {"gz": "gzip", "zip": "zip"}.get(name.rpartition(".")[2])
-        options = {"archive_name": name.replace(".zip", ".csv")} if packing == "zip" else {}
-        table.to_csv(
-            folder / name, index=False, compression=packing and {"method": packing, "compresslevel": 1, **options}
-        )
+        # pandas takes a minute to write millions of rows.
+        plain = folder / (name.partition(".")[0] + ".csv")
+        duckdb.from_df(table.reset_index(drop=True)).write_csv(str(folder / name if name.endswith(".gz") else plain))
+        if name.endswith(".zip"):
+            with zipfile.ZipFile(folder / name, "w") as archive:
+                archive.write(plain, plain.name)
+            plain.unlink()
     return folder

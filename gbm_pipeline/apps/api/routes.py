@@ -10,6 +10,7 @@ from gbm_pipeline.apps.api import schemas
 from gbm_pipeline.apps.api.schemas import Page, Problem
 from gbm_pipeline.apps.api.track_schemas import TrackRecord
 from gbm_pipeline.apps.latest import Served
+from gbm_pipeline.common.tickers import canonical
 from gbm_pipeline.errors import NotFoundError
 from gbm_pipeline.results import Results, cautions, forecasts, stocks
 from gbm_pipeline.results import picks as book
@@ -89,7 +90,8 @@ def scores(results: Newest, paging: Paged, model: Model = None, month: Month = N
 @router.get("/scores/{ticker:path}", response_model=Page[schemas.Score])
 def score_history(results: Newest, paging: Paged, ticker: Ticker, model: Model = None) -> Any:
     """One stock's scores, oldest first."""
-    return paging.of(stocks.history(results.cached(stocks.ranked_scores, results.model(model)), ticker), results, model)
+    name = results.snapshot.source.name_of(canonical(ticker))
+    return paging.of(stocks.history(results.cached(stocks.ranked_scores, results.model(model)), name), results, model)
 
 
 @router.get("/picks", response_model=schemas.Picks)

@@ -85,7 +85,9 @@ def _show_stock(results: Served, choice: Choice) -> None:
     scenario = results.cached(_scenario, choice.dates_only())
     scores = results.cached(stocks.ranked_scores, choice.model)
     scores = scores[scores["month"].between(scenario.scored_months[0], scenario.scored_months[-1])]
-    tickers = sorted(scores["ticker"].unique())
+    tickers = sorted(scores["ticker"].unique(), key=results.snapshot.source.ticker_of)
     best = scores["ticker"].iloc[scores["month"].argmax()]
-    ticker = st.selectbox("Ticker", tickers, tickers.index(best), key="ticker", width=320)
+    ticker = st.selectbox(
+        "Ticker", tickers, tickers.index(best), results.snapshot.source.ticker_of, key="ticker", width=320
+    )
     show_blocks(stock(scenario, choice.model, stocks.history(scores, ticker)))

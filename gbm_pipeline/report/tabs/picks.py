@@ -5,7 +5,7 @@ import pandas as pd
 from gbm_pipeline.report.blocks import Block, Notice, Pick, Picks
 from gbm_pipeline.report.waterfall import waterfall
 from gbm_pipeline.results import Results, cautions
-from gbm_pipeline.results.picks import NOT_FEATURES, picks
+from gbm_pipeline.results.picks import NOT_FEATURES, picks, under_newest_tickers
 
 COLUMNS = ("ticker", "side", "weight", "score", "name", "sector")
 FORMATS = {"weight": "+.2%", "score": "+.4f"}
@@ -20,7 +20,8 @@ def this_month(results: Results, model: str) -> list[Block]:
     if book.empty:
         return [notice, Notice(title, ["The book holds nothing this month."], wide=True)]
     shown = [name for name in COLUMNS if book[name].fillna("").ne("").any()]
-    shap = results.table("shap_values", model, month, month).set_index("ticker", drop=False).reindex(book["ticker"])
+    shap = under_newest_tickers(results.table("shap_values", model, month, month), results)
+    shap = shap.set_index("ticker", drop=False).reindex(book["ticker"])
     # A name may be held without a score: for the benchmark, or while it is sold.
     features = shap.drop(columns=NOT_FEATURES).fillna(0)
     names, contributions = list(features), features.to_numpy().tolist()

@@ -16,10 +16,10 @@ from gbm_pipeline.results.stocks import total_returns
 def stock(results: Results, model: str, history: pd.DataFrame) -> list[Block]:
     """`history` is the stock's rows of `ranked_scores`. Its last month is the one explained."""
     last = history.iloc[-1]
-    why = explain(results, last["ticker"], model, months.of(last["month"]))
+    why = explain(results, results.snapshot.source.ticker_of(last["ticker"]), model, months.of(last["month"]))
     steps = why.contributions
     percentiles = history.set_index("month")["percentile"].asfreq("MS")
-    returns = total_returns(results, why.ticker)
+    returns = total_returns(results, last["ticker"])
     blocks: list[Block] = [
         Cards(
             [
@@ -54,7 +54,7 @@ def stock(results: Results, model: str, history: pd.DataFrame) -> list[Block]:
         ),
     ]
     currency = "USD" if results.snapshot.source.has_sec_filings else results.settings.data.money
-    return [*blocks, *([_filings(why, currency)] if len(why.filings) else []), *outlook(results, why.ticker)]
+    return [*blocks, *([_filings(why, currency)] if len(why.filings) else []), *outlook(results, last["ticker"])]
 
 
 def _filings(why: Explanation, currency: str) -> Table:
