@@ -5,8 +5,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from gbm_pipeline.config.data import Data
-from gbm_pipeline.errors import GbmError
+from gbm_pipeline.common.arrays import month_numbers
+from gbm_pipeline.config.data import Data, Universe
+from gbm_pipeline.errors import GbmError, some
 from gbm_pipeline.sources.identities import Identities, id_text
 from gbm_pipeline.sources.tables.headings import locate
 from gbm_pipeline.sources.tables.tabular import dates, open_table, read_table, refuse_blanks, tickers
@@ -59,3 +60,17 @@ def when_known(listed: pd.DataFrame, prices: pd.DataFrame) -> pd.DataFrame:
         raise GbmError(f"{twice[0]} has two different delisting returns; keep one")
     rows["date"] = np.maximum(rows["date"], rows["last_price"] + pd.Timedelta(days=1))
     return rows.sort_values(["ticker", "date"]).drop_duplicates("ticker", keep="last", ignore_index=True)
+
+
+def unbooked(listed: pd.DataFrame, known: pd.DataFrame, newest: pd.Timestamp) -> list[str]:
+    """A line for each kind of `listed` return that may never be booked. `known` is what `when_known` made of them."""
+    lines, wait = [], Universe().write_off_months
+    if strangers := sorted(set(listed["ticker"]).difference(known["ticker"])):
+        lines.append(f"These names have a delisting return but no prices: {some(strangers)}.")
+    is_late = month_numbers(known["date"]) - month_numbers(known["last_price"]) > wait
+    if late := list(known["ticker"][is_late & (known["date"] <= newest)]):
+        lines.append(
+            f"The delisting returns of {some(late)} come over {wait} months after their last prices, and are booked "
+            "only if universe.write_off_months waits that long."
+        )
+    return lines

@@ -12,11 +12,11 @@ import pyarrow as pa
 
 from gbm_pipeline.common import closes, months
 from gbm_pipeline.common.sessions import month_ends, require_calendar
-from gbm_pipeline.config.data import Data, Universe
+from gbm_pipeline.config.data import Data
 from gbm_pipeline.errors import GbmError, some
 from gbm_pipeline.sources import reference
 from gbm_pipeline.sources.currency import currency_notes, to_whole_units
-from gbm_pipeline.sources.delistings import read_delistings, when_known
+from gbm_pipeline.sources.delistings import read_delistings, unbooked, when_known
 from gbm_pipeline.sources.identities import Identities
 from gbm_pipeline.sources.naming import Naming
 from gbm_pipeline.sources.parts import SYNTHETIC_MARKER, files_of, find_part, is_table, passed_over, vendors_files
@@ -80,9 +80,12 @@ class SourceFolder:
     @cached_property
     def delistings(self) -> pd.DataFrame | None:
         """Columns: ticker, date (from which it is known), delisting_return, last_price (a day)."""
+        return when_known(pd.concat(self._listed_delistings), self.prices) if self._listed_delistings else None
+
+    @cached_property
+    def _listed_delistings(self) -> list[pd.DataFrame]:
         tables = [read_delistings(path, self.data, self.identities) for path in files_of(self.path, "delistings")]
-        tables += [] if self._loaded.delistings is None else [self._loaded.delistings]
-        return when_known(pd.concat(tables), self.prices) if tables else None
+        return tables + ([] if self._loaded.delistings is None else [self._loaded.delistings])
 
     @cached_property
     def tickers(self) -> pd.Index:
@@ -168,7 +171,10 @@ class SourceFolder:
             notes.append(f"No companyfacts for {len(absent):,} of the {len(self._ciks()):,} CIKs in securities.")
         if unread := passed_over(self.path):
             notes.append(f"Not read, for their name or format: {some(unread)}.")
-        notes += self._sector_gaps(first) + self._delisting_gaps()
+        notes += self._sector_gaps(first)
+        notes += (
+            [] if self.delistings is None else unbooked(pd.concat(self._listed_delistings), self.delistings, newest)
+        )
         _ = self.aliases, self.unfetched  # Read for their errors.
         has = {
             "volume": "volume" in prices and (prices["volume"] > 0).any(),
@@ -235,20 +241,6 @@ class SourceFolder:
         named = reference.under_price_tickers(self.sectors, self.aliases)["ticker"]
         if absent := list(self.prices["ticker"].cat.categories.difference(named)):
             gaps.append(f"These names have no dated sector, and so have none: {some(absent)}.")
-        return gaps
-
-    def _delisting_gaps(self) -> list[str]:
-        if self.delistings is None:
-            return []
-        gaps, wait = [], Universe().write_off_months
-        known, last = (self.delistings[name].to_numpy("datetime64[M]") for name in ("date", "last_price"))
-        if len(late := self.delistings["ticker"][known - last > wait]):
-            gaps.append(
-                f"The delisting returns of {some(list(late))} come over {wait} months after their last prices, and are "
-                "booked only if universe.write_off_months waits that long."
-            )
-        if self.delistings.empty:
-            gaps.append("No delisting return is listed for any name that has prices.")
         return gaps
 
     def _named(self, table: pd.DataFrame | None, day: str | None) -> pd.DataFrame | None:

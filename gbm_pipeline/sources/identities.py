@@ -4,6 +4,7 @@ A security is named for the first ticker that it has in the prices, with `-2` af
 Names order the rows of every fit and break ties, so a name that followed a rename would change earlier months.
 """
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, count
@@ -15,6 +16,8 @@ from gbm_pipeline.common.tickers import canonical
 from gbm_pipeline.store.profile import Spell
 
 SPELL_COLUMNS = ["id", "name", "ticker", "start", "end"]
+WHOLE_NUMBER = re.compile(r"(\d{1,3}(?:[,. ']\d{3})+|\d+)(?:[.,]00?)?")
+EXPONENT = re.compile(r"\d\.\d+E\+\d\d?")
 
 
 @dataclass(frozen=True)
@@ -74,9 +77,11 @@ class Identities:
 
 
 def id_text(written: object) -> str:
-    """pandas and spreadsheets write the id 14593 as 14593.0."""
+    """pandas and spreadsheets write the id 14593 as 14593.0, 14,593 or 1.4593E+04."""
     text = canonical(str(written))
-    return text[:-2] if text.endswith(".0") and text[:-2].isdigit() else text
+    if match := WHOLE_NUMBER.fullmatch(text):
+        return re.sub(r"\D", "", match[1])
+    return f"{float(text):.0f}" if EXPONENT.fullmatch(text) else text
 
 
 def identify(spells: pd.DataFrame) -> Identities:

@@ -1,6 +1,7 @@
 """Which file of a source folder holds which table."""
 
 import re
+import zipfile
 from pathlib import Path
 
 from gbm_pipeline.errors import GbmError
@@ -70,6 +71,7 @@ def passed_over(folder: Path) -> list[str]:
     others = [path for path in folder.iterdir() if path.is_file() and is_table(path) and path not in read]
     near += [path for paths in vendor_files.by_kind(others).values() for path in paths if not _is_unpacked(path)]
     near += [path for path in others if SHARADAR_TABLES.match(path.name) and not _is_unpacked(path)]
+    near += [path for path in others if path.suffix.lower() == ".zip" and not zipfile.is_zipfile(path)]
     if (macro := find_part(folder, "macro")) and macro.is_dir():
         near += [path for path in macro.iterdir() if not is_incidental(path) and not is_table(path)]
     return sorted(path.relative_to(folder).as_posix() for path in set(near))

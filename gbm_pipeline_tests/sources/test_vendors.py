@@ -176,6 +176,20 @@ def test_a_wrong_delisting_is_refused(write, row, said):
         opened(write("delistings.csv", f"ticker,date,delisting_return\n{row}\n")).profile()
 
 
+def test_what_cannot_be_booked_or_read_is_named(tmp_path, write):
+    rows = made_up()[0].assign(delisting=np.nan)
+    source = write_as(
+        "legacy",
+        pd.concat([rows, rows[:1].assign(id=9, ticker="Z", date=pd.Timestamp("2021-12-31"))]),
+        SPLITS,
+        tmp_path / "s",
+    )
+    write("s/delistings.csv", 'permno,date,dlret\n"10,001",2021-11-15,-1\n555,2021-02-01,-1\n')
+    write("s/k3j2h1.zip", "PK cut short")
+    said = " ".join(opened(source).profile().notes)
+    assert "no prices: 555" in said and "returns of DEAD come over 6 months" in said and "k3j2h1.zip" in said
+
+
 def test_a_file_for_each_day(tmp_path, write):
     for day, close in (("04JAN2021", 100), ("05JAN2021", 110)):
         rows = [f"TCS,{series},{price},1,1,50,{day[:2]}-JAN-2021," for series, price in (("EQ", close), ("N1", 7))]

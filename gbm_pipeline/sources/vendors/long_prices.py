@@ -53,8 +53,8 @@ def read_long(file: TableFile, data: Data | None) -> pd.DataFrame:
     if "permanent_id" in table:
         ids = table.pop("permanent_id").astype("category")
         columns = {"ticker": tickers(_respelled(ids, [id_text(key) for key in ids.cat.categories]), file.path)}
-        columns |= {"symbol": _labels(table.pop("ticker", None), count)}
-        columns |= {"share_class": _labels(table.get("share_class"), count)}
+        columns |= {"symbol": _labels(table.pop("ticker", None), count, file.path)}
+        columns |= {"share_class": _labels(table.get("share_class"), count, file.path)}
     elif "ticker" in table:
         columns = {"ticker": tickers(table.pop("ticker"), file.path)}
     else:
@@ -68,10 +68,10 @@ def read_long(file: TableFile, data: Data | None) -> pd.DataFrame:
         frame["payment_date"] = dates(table.pop("payment_date"), file.path)
     if crsp.is_crsp(file.headings):
         frame.attrs["as_traded"] = crsp.is_as_traded(file.headings)
-    elif "series" in table and (series := _labels(table["series"], count)).isin(STOCK_SERIES).any():
+    elif "series" in table and (series := _labels(table["series"], count, file.path)).isin(STOCK_SERIES).any():
         frame = frame[series.isin(STOCK_SERIES)].reset_index(drop=True)
         frame["ticker"] = frame["ticker"].cat.remove_unused_categories()
-        frame.attrs["as_traded"] = True
+        frame.attrs["as_traded"] = "adj_close" not in frame
     frame.attrs["eodhd"] = eodhd.is_eodhd(file.headings)
     return frame
 
@@ -132,12 +132,14 @@ def returns_in(column: pd.Series, path: Path) -> pd.Series:
     return returns.mask(returns.isin(NO_RETURN_NUMBERS))
 
 
-def _labels(column: pd.Series | None, count: int) -> pd.Series:
+def _labels(column: pd.Series | None, count: int, path: Path) -> pd.Series:
     """Spelled like tickers, and empty where they are missing."""
     if column is None:
         return pd.Series(pd.Categorical.from_codes(np.zeros(count, np.int8), [""]))
     column = column.astype("category")
-    return _respelled(column, [canonical(str(label)) for label in column.cat.categories], "")
+    labels = [canonical(str(label)) for label in column.cat.categories]
+    tickers(pd.Series(filter(None, labels), dtype=str, name=column.name), path)  # For its errors.
+    return _respelled(column, labels, "")
 
 
 def _respelled(column: pd.Series, spellings: list[str], missing: str | None = None) -> pd.Series:
