@@ -6,7 +6,13 @@ from pathlib import Path
 
 from gbm_pipeline.errors import GbmError
 from gbm_pipeline.sources import vendor_files
-from gbm_pipeline.sources.tables.packed import PACKED_SUFFIXES, TEXT_SUFFIXES, is_incidental, unpacked_name
+from gbm_pipeline.sources.tables.packed import (
+    PACKED_SUFFIXES,
+    TEXT_SUFFIXES,
+    WORKBOOK_SUFFIXES,
+    is_incidental,
+    unpacked_name,
+)
 
 PARTS = (
     *("prices", "splits", "delistings", "securities", "sectors", "membership", "aliases", "unfetched"),
@@ -15,7 +21,6 @@ PARTS = (
 INDEX_WEIGHTS = "index_weights"
 """Stands in for `sectors`, as an index's weights often come with each name's sector."""
 SYNTHETIC_MARKER = "SYNTHETIC.txt"
-WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
 PACKED_TABLES = tuple(inner + outer for inner in ("", *TEXT_SUFFIXES) for outer in PACKED_SUFFIXES)
 TABLE_SUFFIXES = (".parquet", *TEXT_SUFFIXES, *WORKBOOK_SUFFIXES, *PACKED_TABLES)
 # Passing over these would silently switch factors off.

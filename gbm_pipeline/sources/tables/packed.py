@@ -13,6 +13,7 @@ from typing import IO, cast
 from gbm_pipeline.errors import GbmError
 
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt")
+WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
 PACKED_SUFFIXES = (".gz", ".zip")
 DAMAGED = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError)
 

@@ -11,7 +11,6 @@ import pyarrow.parquet as pq
 
 from gbm_pipeline.config.data import Data
 from gbm_pipeline.errors import GbmError
-from gbm_pipeline.sources.parts import WORKBOOK_SUFFIXES
 from gbm_pipeline.sources.tables import packed
 from gbm_pipeline.sources.tables.cells import Spelling, dates, numbers, shown_date_order, shown_decimal, tickers
 from gbm_pipeline.sources.tables.delimited import MAX_FILE_BYTES, DelimitedFile
@@ -88,7 +87,7 @@ def open_table(path: Path, known: Sequence[str]) -> TableFile:
             )
         if packed.known_size(path) > MAX_FILE_BYTES:
             raise GbmError(f"{path} is larger than the limit of {MAX_FILE_BYTES:,} bytes; leave some of it out")
-        if path.suffix.lower() in WORKBOOK_SUFFIXES:
+        if path.suffix.lower() in packed.WORKBOOK_SUFFIXES:
             return DelimitedFile(path, known, workbook_as_csv(path, known))
         return ParquetFile(path) if path.suffix.lower() == ".parquet" else DelimitedFile(path, known)
 

@@ -1,6 +1,6 @@
 """A return column as an adjusted close, and a cumulative adjustment factor as splits."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
 import numpy as np
 import pandas as pd
@@ -13,6 +13,11 @@ AGREEMENT = 2e-3
 """On most days a return is the close's own move, but for the rounding of either."""
 LARGEST_USUAL_RETURN = 0.1
 SMALLEST_SPLIT = 1e-4
+READINGS: dict[str, Callable[[pd.Series], pd.Series]] = {
+    "fraction": lambda written: written,
+    "percent": lambda written: written / 100,
+    "log": np.expm1,
+}
 
 
 def fits_the_close(prices: pd.DataFrame) -> bool:
@@ -22,13 +27,12 @@ def fits_the_close(prices: pd.DataFrame) -> bool:
     telling = returns.notna() & np.isfinite(moves) & (moves != 0)
     if not telling.any():
         return True
-    readings = {"fraction": lambda values: values, "percent": lambda values: values / 100, "log": np.expm1}
     with np.errstate(over="ignore"):
-        errors = {name: (read(returns) - moves)[telling].abs().median() for name, read in readings.items()}
+        errors = {name: (read(returns) - moves)[telling].abs().median() for name, read in READINGS.items()}
     best = min(errors, key=lambda name: errors[name] * (1 if name == "fraction" else 2))
     if errors[best] > min(AGREEMENT, moves[telling].abs().median() / 2):
         return False
-    prices["total_return"] = readings[best](prices["total_return"])
+    prices["total_return"] = READINGS[best](prices["total_return"])
     return True
 
 

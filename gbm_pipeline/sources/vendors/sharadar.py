@@ -83,10 +83,10 @@ def read_index(paths: Sequence[Path], data: Data) -> pd.DataFrame:
     steps = [(day, action, set(rows["ticker"])) for (day, action), rows in table.groupby(["date", "action"])]
 
     # The first members are those of the first full list, with the changes up to its day undone.
-    first_list = next((step for step in steps if step[1] == "historical"), (steps[-1][0], "", set()))
-    members = set(first_list[2])
+    lists = [(day, named) for day, action, named in steps if action == "historical"]
+    first_day, members = lists[0] if lists else (steps[-1][0], set())
     for day, action, named in reversed(steps):
-        if day <= first_list[0] and action != "historical":
+        if day <= first_day and action != "historical":
             members = members - named if action == "added" else members | named
     since, spells = dict.fromkeys(sorted(members), pd.NaT), []
     for day, action, named in steps:
