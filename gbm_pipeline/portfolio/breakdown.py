@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from gbm_pipeline.common.arrays import centred_rank, correlation, rank
+from gbm_pipeline.common.arrays import centred_rank, group_mean, rank, ratio
 from gbm_pipeline.portfolio.market import Market
 from gbm_pipeline.portfolio.signal import judged, neutral_residual
 from gbm_pipeline.portfolio.statistics import regress
@@ -32,13 +32,23 @@ def ic_by_segment(scores: np.ndarray, market: Market) -> pd.DataFrame:
         score, earned = scores[row - 1, names], market.fields["total_return"][row, names]
         sector, size, dollars = (market.fields[f][row - 1, names] for f in ("sector", "market_cap", "dollar_volume"))
         third = np.floor(len(SIZES) * (centred_rank(dollars if np.isnan(size).mean() > 0.5 else size) + 0.5))
-        residual = neutral_residual(rank(score), market, row - 1, names)
+        ranks = rank(score)
+        ranked = rank(earned), ranks, rank(neutral_residual(ranks, market, row - 1, names))
         for by, labels, codes in (("sector", market.sectors, sector), ("size", SIZES, third)):
-            for code, label in enumerate(labels):
-                if len(inside := np.flatnonzero(codes == code)) >= FEWEST_NAMES:
-                    outcome = rank(earned[inside])
-                    records.append((by, label, *(correlation(rank(x[inside]), outcome) for x in (score, residual))))
+            groups = np.where(codes >= 0, codes, len(labels)).astype(int)
+            plain, neutral = _correlations_within(groups, *ranked)
+            large = np.flatnonzero(np.bincount(groups)[: len(labels)] >= FEWEST_NAMES)
+            records += [(by, labels[code], plain[code], neutral[code]) for code in large]
     return _summarise(pd.DataFrame(records, columns=["by", "group", "rank_ic", "neutral_ic"]))
+
+
+def _correlations_within(groups: np.ndarray, *ranked: np.ndarray) -> list[np.ndarray]:
+    """The rank correlation, inside each group, of the first of `ranked` with each of the others."""
+    # Ranked by group first, a name has its rank inside the group plus a constant, which centring takes away.
+    by_group = [rank(groups * len(groups) + ranks) for ranks in ranked]
+    first, *others = (ranks - group_mean(ranks, groups) for ranks in by_group)
+    spread = np.bincount(groups, first**2)
+    return [ratio(np.bincount(groups, first * x), np.sqrt(spread * np.bincount(groups, x**2))) for x in others]
 
 
 def _summarise(monthly: pd.DataFrame) -> pd.DataFrame:
