@@ -1,4 +1,7 @@
-"""What a tab is made of. Every string here is plain text, which each front end escapes for itself."""
+"""What a tab is made of. Every string here is plain text, which each front end escapes for itself.
+
+A block has a `name` if the Python API, the report's controls or its printed summary must find it.
+"""
 
 from __future__ import annotations
 
@@ -21,7 +24,6 @@ MISSING = "-"
 @dataclass(frozen=True)
 class Chart:
     name: str
-    """What the Python API calls it."""
     title: str
     reading: str
     """One sentence on how to read it."""
@@ -40,6 +42,7 @@ class Table:
     text_columns: Sequence[int] = (0,)
     """The others hold numbers, and are aligned right."""
     wide: bool = False
+    name: str = ""
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,7 @@ class Card:
 class Cards:
     cards: Sequence[Card]
     wide: bool = True
+    name: str = ""
 
 
 @dataclass(frozen=True)
@@ -63,6 +67,7 @@ class Notice:
     """plain, good, mixed, bad or caution."""
     label: str = ""
     wide: bool = False
+    name: str = ""
 
 
 @dataclass(frozen=True)
@@ -82,6 +87,7 @@ class Picks:
     text_columns: Sequence[int]
     file_name: str
     wide: bool = True
+    name: str = "picks"
 
 
 Block = Chart | Table | Cards | Notice | Picks

@@ -1,10 +1,12 @@
 """report.html: one file, with plotly.js inside it, that makes no request."""
 
+import re
 from importlib.resources import files
 from pathlib import Path
 
 import msgspec
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup, escape
 
 from gbm_pipeline.report import plots
 from gbm_pipeline.report.blocks import Block
@@ -20,6 +22,8 @@ TEMPLATES = Environment(
 )
 TEMPLATES.policies["json.dumps_function"] = lambda value, **_: msgspec.json.encode(value).decode()
 TEMPLATES.filters["kind"] = lambda block: type(block).__name__.lower()
+# Messages put commands between backticks, which a terminal shows as they are.
+TEMPLATES.filters["prose"] = lambda text: Markup(re.sub("`([^`]+)`", r"<code>\1</code>", escape(text)))
 
 
 def render_report(results: Results) -> str:

@@ -1,7 +1,9 @@
 """Kinds of figure, and the look they share. Plotly reads HTML in labels, so every label passes through `label`."""
 
 import html
+import textwrap
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -18,7 +20,9 @@ PALETTE = (BLUE, ORANGE, GREEN, PINK, SKY, RUST, INK, GREY)
 DIVERGING = [[0, "#e8823a"], [0.5, "#f7f7f7"], [1, "#3c97cf"]]
 SEQUENTIAL = [[0, "#f4f8fb"], [0.5, SKY], [1, "#08406b"]]
 LOW_TO_HIGH = [[0, RUST], [0.5, "#cfd4da"], [1, BLUE]]
-HEIGHT, ROW_HEIGHT, LONGEST_LABEL = 320, 24, 24
+HEIGHT, ROW_HEIGHT, LINE_HEIGHT = 320, 24, 16
+LONGEST_LINE = 24
+"""In characters. A longer label or tooltip is wrapped, so that it fits a phone."""
 LOG_SCALE_FROM = 5
 """Growth is drawn on a log scale once its highest point is this many times its lowest."""
 
@@ -57,6 +61,12 @@ def label(text: object) -> str:
     return html.escape(str(text), quote=False)
 
 
+@lru_cache(1024)
+def wrapped(text: str) -> str:
+    """A label on as many lines as it needs. Taking the breaks out gives the text back."""
+    return "<br>".join(map(label, textwrap.wrap(text, LONGEST_LINE, drop_whitespace=False)))
+
+
 def values(numbers: Any) -> list[Any]:
     """Single precision is plenty for a figure, and halves its size."""
     rounded = np.asarray(numbers, np.float32).astype(str).astype(float)
@@ -73,14 +83,18 @@ def axis(title: str = "", spec: str = "", **more: Any) -> dict[str, Any]:
 
 def categories(names: Iterable[object], **more: Any) -> dict[str, Any]:
     """An axis for positions 0, 1, 2..., so that names that look alike, or like numbers, stay apart."""
-    texts = [str(name) for name in names]
-    short = [text if len(text) <= LONGEST_LABEL else text[: LONGEST_LABEL - 1] + "…" for text in texts]
-    ticks = {"tickvals": list(range(len(texts))), "ticktext": [label(text) for text in short]}
-    return {**ticks, "showgrid": False, "zeroline": False, **more}
+    texts = [wrapped(str(name)) for name in names]
+    return {"tickvals": list(range(len(texts))), "ticktext": texts, "showgrid": False, "zeroline": False, **more}
 
 
 def rows_axis(names: Sequence[object]) -> dict[str, Any]:
     return categories(names, range=[len(names) - 0.5, -0.5])
+
+
+def rows_height(names: Sequence[object], each: int = ROW_HEIGHT) -> int:
+    """Of rows that are `each` pixels high, or higher if a name takes several lines."""
+    lines = max((wrapped(str(name)).count("<br>") + 1 for name in names), default=1)
+    return len(names) * max(each, LINE_HEIGHT * lines + 2)
 
 
 def figure(traces: Iterable[dict[str, Any]], x: dict[str, Any], y: dict[str, Any], **layout: Any) -> Figure:
@@ -164,12 +178,13 @@ def estimate_dots(estimates: Mapping[str, Estimate], x: dict[str, Any]) -> Figur
         "marker": {"color": BLUE, "size": 10},
         "hoverinfo": "x",
     }
-    return figure([dots], x | {"rangemode": "tozero"}, rows_axis(list(estimates)), height=70 + 36 * len(estimates))
+    names = list(estimates)
+    return figure([dots], x | {"rangemode": "tozero"}, rows_axis(names), height=70 + rows_height(names, 36))
 
 
 def ranking(frame: pd.DataFrame, x: dict[str, Any], notes: Iterable[str] | None = None) -> Figure:
     """A horizontal bar for each row, side by side for each column."""
-    hints = [label(note) for note in (frame.index if notes is None else notes)]
+    hints = [wrapped(str(note)) for note in (frame.index if notes is None else notes)]
     bars = [
         {
             "type": "bar",
@@ -181,8 +196,8 @@ def ranking(frame: pd.DataFrame, x: dict[str, Any], notes: Iterable[str] | None 
         }
         for name in frame
     ]
-    row_height = ROW_HEIGHT + 8 * (len(bars) - 1)
-    return figure(bars, x, rows_axis(list(frame.index)), height=90 + row_height * len(frame), bargap=0.3)
+    names, row_height = list(frame.index), ROW_HEIGHT + 8 * (len(bars) - 1)
+    return figure(bars, x, rows_axis(names), height=90 + rows_height(names, row_height), bargap=0.3)
 
 
 def heat_map(frame: pd.DataFrame, x: dict[str, Any], title: str, spec: str, /, **trace: Any) -> Figure:
@@ -192,7 +207,7 @@ def heat_map(frame: pd.DataFrame, x: dict[str, Any], title: str, spec: str, /, *
         "z": values(frame),
         "ygap": 1,
         "hoverongaps": False,
-        "hovertemplate": f"%{{y}}, %{{x}}: %{{z:{spec}}}<extra></extra>",
+        "hovertemplate": f"%{{y}}<br>%{{x}}: %{{z:{spec}}}<extra></extra>",
         "colorbar": {
             "orientation": "h",
             "thickness": 8,
@@ -204,4 +219,4 @@ def heat_map(frame: pd.DataFrame, x: dict[str, Any], title: str, spec: str, /, *
         },
         **trace,
     }
-    return figure([cells], x, rows_axis(list(frame.index)), height=130 + ROW_HEIGHT * len(frame))
+    return figure([cells], x, rows_axis(list(frame.index)), height=130 + rows_height(list(frame.index)))

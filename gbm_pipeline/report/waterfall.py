@@ -16,18 +16,28 @@ def waterfall(title: str, base_value: float, features: Sequence[str], contributi
         steps.append((f"{len(rest)} more", sum(size for _, size in rest)))
     sizes = [size for _, size in steps]
     *starts, score = accumulate(sizes, initial=base_value)
+    starts, sizes = [*starts, 0], [*sizes, score]
     bars = {
         "type": "bar",
         "orientation": "h",
-        "base": plots.values([*starts, 0]),
-        "x": plots.values([*sizes, score]),
-        "text": [f"{size:+.3g}" for size in (*sizes, score)],
-        "textposition": "none",
-        "hoverinfo": "text",
-        "marker": {"color": [*(plots.BLUE if size > 0 else plots.RUST for size in sizes), plots.INK]},
+        "base": plots.values(starts),
+        "x": plots.values(sizes),
+        "hoverinfo": "skip",
+        "marker": {"color": [*(plots.BLUE if size > 0 else plots.RUST for size in sizes[:-1]), plots.INK]},
     }
-    names = plots.rows_axis([*(name for name, _ in steps), "score"])
-    figure = plots.figure([bars], plots.axis("Score", ".3~g", nticks=4), names, height=90 + 34 * len(bars["x"]))
+    # Always right of the bar, where the margin has room. A bar's own text would run into the names on its left.
+    numbers = {
+        "type": "scatter",
+        "mode": "text",
+        "x": plots.values([start + max(size, 0) for start, size in zip(starts, sizes, strict=True)]),
+        "text": [f" {size:+z.4f}" for size in sizes],
+        "textposition": "middle right",
+        "cliponaxis": False,
+        "hoverinfo": "skip",
+    }
+    names = [*(name for name, _ in steps), "score"]
+    layout = {"height": 90 + plots.rows_height(names, 34), "showlegend": False, "margin": {"r": 60}}
+    figure = plots.figure([bars, numbers], plots.axis("Score", ",.3~r", nticks=4), plots.rows_axis(names), **layout)
     reading = (
         f"From a base of {base_value:z.4f} to a score of {score:z.4f}: blue steps raise it and orange ones lower it."
     )

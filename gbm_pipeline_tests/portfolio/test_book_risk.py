@@ -240,7 +240,7 @@ def test_weights_of_which_nothing_is_known_get_no_figure(api):
 def test_results_without_a_risk_model_say_how_to_get_one(small):
     tables = {name: files for name, files in small.snapshot.tables.items() if name != "risk_model"}
     older = Results(replace(small.snapshot, tables=tables, fingerprints={}))
-    assert "no risk model; `gbm run` makes one" in render_report(older)
+    assert "no risk model; <code>gbm run</code> makes one" in render_report(older)
 
 
 @pytest.mark.slow

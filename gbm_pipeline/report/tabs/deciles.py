@@ -20,8 +20,7 @@ def deciles(results: Results, model: str) -> list[Block]:
     excess, report = decile_excess(monthly), monthly.set_index("month")
     means = {decile: estimate(excess[decile].to_numpy(), statistics.yearly_mean) for decile in excess}
     paths = [
-        plots.line(decile, plots.growth_of(excess[decile]), colour, 2.5 if decile in (1, DECILES) else 1.2)
-        | {"showlegend": decile in (1, DECILES), "name": f"decile {decile}"}
+        plots.line(f"decile {decile}", plots.growth_of(excess[decile]), colour, 2.5 if decile in (1, DECILES) else 1.2)
         for decile, colour in zip(excess, LOWEST_TO_HIGHEST, strict=True)
         if excess[decile].count()
     ]
@@ -42,7 +41,7 @@ def deciles(results: Results, model: str) -> list[Block]:
             "decile_growth",
             "Each decile against the universe",
             "Lines that fan out and stay in order mean the ranking held through time.",
-            plots.growth(paths, "Relative growth of 1"),
+            plots.growth(paths, "Relative growth of 1", height=360),
         ),
         Chart(
             "decile_spread",
@@ -60,7 +59,7 @@ def deciles(results: Results, model: str) -> list[Block]:
         Table(
             "Spreads and deciles",
             "A spread is top less bottom. Equal weights, month end to month end, before costs.",
-            ["", "Return a year (95% interval)", "t"],
+            ["Names", "Return a year (95% interval)", "t"],
             [[name, with_interval(mean, "+.1%"), number(mean.t, ".1f")] for name, mean in rows.items()],
         ),
     ]

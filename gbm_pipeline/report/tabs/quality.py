@@ -44,7 +44,7 @@ def quality(results: Results, model: str) -> list[Block]:
         Table(
             "What was read and what was left out",
             "Counted month by month, so a name that is left out for a year counts twelve times.",
-            ["", "Newest month", "All scored months"],
+            ["Count", "Newest month", "All scored months"],
             rows,
         ),
         *_jumps(results),

@@ -11,6 +11,8 @@ from gbm_pipeline.results.attribution import ROLLING_MONTHS, Attribution
 FEATURES_SHOWN = 18
 SWARM_POINTS = 150
 SWARM_BINS = 40
+FIGURES = ",.3~r"
+"""Three significant figures, never with an exponent."""
 STRENGTH = "Mean |contribution| to the score"
 
 
@@ -32,7 +34,7 @@ def attribution(results: Results, model: str) -> list[Block]:
             "shap_importance",
             "SHAP importance",
             f"The longer the bar, the more the feature moves a typical score, up or down.{of_all}",
-            plots.ranking(top.to_frame("importance"), plots.axis(STRENGTH, ".3~g"), meanings),
+            plots.ranking(top.to_frame("importance"), plots.axis(STRENGTH, FIGURES), meanings),
         ),
         _beeswarm(drivers, list(top.index)),
         Chart(
@@ -40,7 +42,7 @@ def attribution(results: Results, model: str) -> list[Block]:
             f"Importance over a rolling {ROLLING_MONTHS} months",
             "Darker means more relied on, so a row that fades is a feature the model gave up.",
             plots.heat_map(
-                drivers.rolling()[top.index].T, {"type": "date", "hoverformat": "%b %Y"}, STRENGTH, ".3g", **dates
+                drivers.rolling()[top.index].T, {"type": "date", "hoverformat": "%b %Y"}, STRENGTH, FIGURES, **dates
             ),
         ),
         Chart(
@@ -49,8 +51,8 @@ def attribution(results: Results, model: str) -> list[Block]:
             f"Rolling {ROLLING_MONTHS}-month means; related features are added up first, so they can cancel.",
             plots.over_time(
                 [plots.line(name, families[name]) for name in families if families[name].any()],
-                plots.axis(STRENGTH, ".3~g", rangemode="tozero"),
-                height=max(130 + plots.ROW_HEIGHT * len(top), plots.HEIGHT),
+                plots.axis(STRENGTH, FIGURES, rangemode="tozero"),
+                height=max(130 + plots.rows_height(list(top.index)), plots.HEIGHT),
                 showlegend=True,
             ),
             table=table_of(
@@ -91,7 +93,7 @@ def _beeswarm(drivers: Attribution, features: list[str]) -> Chart:
         },
         "hoverinfo": "skip",
     }
-    x, height = plots.axis("Contribution to the score", ".3~g"), 90 + plots.ROW_HEIGHT * len(features)
+    x, height = plots.axis("Contribution to the score", FIGURES), 90 + plots.rows_height(features)
     return Chart(
         "shap_beeswarm",
         "Which way each feature pushes",
@@ -106,7 +108,7 @@ def _pairs(pairs: pd.DataFrame) -> Block:
     strengths = pd.DataFrame({"strength": pairs["strength"].to_numpy()}, pairs["first"] + ", " + pairs["second"])
     caption = "Strongest interactions", "The stronger a pair, the more one's effect depends on the level of the other."
     table = table_of(*caption, pairs, first="Feature", second="With", strength=("Strength", ".4f"))
-    figure = plots.ranking(strengths, plots.axis("Strength, in score units", ".3~g"))
+    figure = plots.ranking(strengths, plots.axis("Strength, in score units", FIGURES))
     return Chart("shap_pairs", *caption, figure, table=table)
 
 
@@ -114,7 +116,7 @@ def _conditions(effects: pd.DataFrame) -> Chart:
     ends = {"lowest_decile": ("Lowest tenth", "+.4f"), "highest_decile": ("Highest tenth", "+.4f")}
     by_end = effects.set_index(effects["feature"] + " by " + effects["given"])[list(ends)]
     figure = plots.ranking(
-        by_end.set_axis(["lowest tenth", "highest tenth"], axis=1), plots.axis("Effect on the score", ".3~g")
+        by_end.set_axis(["lowest tenth", "highest tenth"], axis=1), plots.axis("Effect on the score", FIGURES)
     )
     title = "When a feature matters"
     reading = "What a top-half value of the first feature adds among names lowest, and highest, in the second."

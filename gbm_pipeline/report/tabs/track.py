@@ -54,7 +54,7 @@ def _gaps(rows: pd.DataFrame) -> Table:
     return Table(
         f"From the backtest to {'the account' if has_account else 'the paper book'}",
         "Each column adds up to its last row.",
-        ["", "Last month", f"Sum of {len(rows)}", "What it is"],
+        ["Step", "Last month", f"Sum of {len(rows)}", "What it is"],
         [
             [names[column], number(rows[column].tail(1).sum(), "+.2%"), number(rows[column].sum(), "+.2%"), meaning]
             for column, meaning in steps.items()
@@ -77,4 +77,4 @@ def _costs(costs: RealisedCosts, currency: str) -> Table:
         "Modelled": f"{costs.modelled_bps:.1f}",
     }
     reading = f"Of {costs.orders:,} orders, worth {money(costs.traded, currency)}; ± is two standard errors. {advice}"
-    return Table("What trading cost", reading, ["", "Basis points"], list(rows.items()))
+    return Table("What trading cost", reading, ["Cost", "Basis points"], list(rows.items()))
