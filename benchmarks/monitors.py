@@ -46,7 +46,7 @@ def measure(seed: int, settings: dict) -> dict:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("seeds", type=int, nargs="*", default=range(1, 11))
+    parser.add_argument("seeds", type=int, nargs="*", default=range(11, 21))
     parser.add_argument("--defaults", action="store_true", help="The default models and features, not ridge on core.")
     given, measured = parser.parse_args(), []
     for seed in given.seeds:

@@ -9,8 +9,8 @@ from gbm_pipeline.monitoring.readings import Reading, at_most
 from gbm_pipeline.portfolio.conflicts import advice
 
 RECENT_MONTHS, FEWEST_EARLIER_MONTHS = 12, 24
-IC_STANDARD_ERRORS = 2.5
-"""An unchanged signal falls this far short in about one month in a hundred."""
+IC_STANDARD_ERRORS = 2.0
+"""An unchanged signal falls this far short in one month of forty. A wider range would miss half of the dead ones."""
 LARGEST_RISK_RATIO = 1.6
 """Twelve normal returns of the predicted size exceed this three times in a thousand."""
 LARGEST_LOSS = 4.0

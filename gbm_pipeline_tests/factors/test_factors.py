@@ -139,7 +139,9 @@ def test_anomalies_and_extras(given_data):
     beta = pd.Series({ticker: line.params.iloc[1] for ticker, line in lines.items()})
     residual = (year - np.outer(market, beta)) / [line.mse_resid**0.5 for line in lines.values()]
     earned = (1 + data.returns.fillna(0)).resample("ME").prod().where(data.monthly.notna()) - 1
-    ranks = (earned.rank(axis=1) - 0.5).div(earned.count(axis=1), axis=0) - 0.5
+    # Returns within a tenth of a basis point of each other are tied.
+    levels = earned.apply(lambda row: row.dropna().sort_values().diff().gt(1e-5).cumsum(), axis=1)
+    ranks = (levels.rank(axis=1) - 0.5).div(earned.count(axis=1), axis=0) - 0.5
     relative = data.shares.tail(252) / data.shares.tail(252).mean()
     busy = relative.div(relative.median(axis=1), axis=0)
     month = year.tail(21)

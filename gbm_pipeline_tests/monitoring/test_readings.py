@@ -50,8 +50,8 @@ def test_chance_seldom_fires_the_ic_and_risk_monitors_and_a_real_change_does():
     def share_fired(monitor, series):
         return np.mean([bool(monitor(each).alarm) for each in series])
 
-    assert 0.002 < share_fired(book.fading_ic, 0.07 + 0.07 * draws) < 0.02
-    assert share_fired(book.fading_ic, 0.07 * (np.arange(60) < 48) + 0.07 * draws[:200]) > 0.6
+    assert 0.01 < share_fired(book.fading_ic, 0.07 + 0.07 * draws) < 0.04
+    assert share_fired(book.fading_ic, 0.07 * (np.arange(60) < 48) + 0.07 * draws[:200]) > 0.8
     assert share_fired(book.excess_risk, draws + 0.5) < 0.01
     assert share_fired(book.excess_risk, 2.5 * draws[:200]) > 0.8
 
