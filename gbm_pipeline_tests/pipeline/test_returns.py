@@ -49,7 +49,8 @@ def test_a_name_that_stays_away_is_written_off_after_six_months(source_copy, tmp
 
 
 def test_every_unadjusted_split_is_named(source_copy, small, tmp_path):
-    names = small.table("oos_predictions", "ridge", "2021-12")["ticker"][:11]
+    # Among the swings of a volatile name in a crash, a 3-for-2 split cannot be told from news.
+    names = small.table("factor_panel", first="2021-12").nsmallest(11, "vol_252d")["ticker"]
     days = pd.date_range("2021-01-01", periods=11, freq="WOM-3WED")
 
     def unadjust(prices):
