@@ -4,6 +4,11 @@ nux:
   enabled: false
 python_logs:
   python_log_level: INFO
+run_coordinator:
+  module: dagster
+  class: QueuedRunCoordinator
+  config:
+    dequeue_interval_seconds: 1
 run_storage:
   module: dagster._core.storage.runs
   class: SqliteRunStorage

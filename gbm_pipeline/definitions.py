@@ -6,6 +6,7 @@ from collections.abc import Callable
 import dagster as dg
 
 from gbm_pipeline.assets.graph import open_catalog
+from gbm_pipeline.assets.wiring.home import drop_thrown_away_events
 from gbm_pipeline.assets.wiring.resources import resources_for
 from gbm_pipeline.assets.wiring.schedule import monthly_schedule
 from gbm_pipeline.assets.wiring.steps import dagster_assets
@@ -28,4 +29,5 @@ def definitions_for(current_settings: Callable[[], Settings]) -> dg.Definitions:
 
 @dg.definitions
 def defs() -> dg.Definitions:
+    drop_thrown_away_events()
     return definitions_for(load_settings)

@@ -5,6 +5,7 @@ keeps one engine, and writes a run's consecutive partition events in one transac
 internals, so pyproject.toml bounds the version and a test compares it with the stock storage.
 """
 
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,7 +13,7 @@ from functools import cached_property
 from typing import Any
 
 import sqlalchemy
-from dagster import DagsterEventType, EventLogEntry, serialize_value
+from dagster import DagsterEventType, EventLogEntry
 from dagster._core.storage.asset_check_execution_record import AssetCheckExecutionRecordStatus as Status
 from dagster._core.storage.event_log import ConsolidatedSqliteEventLogStorage, SqlEventLogStorageTable
 from dagster._core.storage.event_log.schema import AssetCheckExecutionsTable
@@ -20,6 +21,7 @@ from dagster._core.storage.sqlite import SQLITE_BUSY_TIMEOUT_SECONDS
 
 BATCHED = {DagsterEventType.ASSET_MATERIALIZATION, DagsterEventType.ASSET_MATERIALIZATION_PLANNED}
 CHECKED = DagsterEventType.ASSET_CHECK_EVALUATION
+BACKFILL_TICK_SECONDS = 3
 
 
 class FastEventLogStorage(ConsolidatedSqliteEventLogStorage):
@@ -28,6 +30,9 @@ class FastEventLogStorage(ConsolidatedSqliteEventLogStorage):
         self._writing = threading.RLock()
         self._tables: set[str] = set()
         super().__init__(base_dir, inst_data)
+        # No setting shortens the 30 s that a backfill waits, and this is the one module of ours that the daemon loads.
+        if daemon := sys.modules.get("dagster._daemon.controller"):
+            daemon.DEFAULT_DAEMON_INTERVAL_SECONDS = BACKFILL_TICK_SECONDS  # type: ignore[attr-defined]
 
     @cached_property
     def _engine(self) -> sqlalchemy.Engine:
@@ -66,13 +71,14 @@ class FastEventLogStorage(ConsolidatedSqliteEventLogStorage):
                 SqlEventLogStorageTable.c.id, sort_by_parameter_order=True
             )
             with self._engine.begin() as connection:
-                ids = connection.execute(insert, [self._event_to_row(event) for event in events]).scalars().all()
-                checks = [
-                    (event, id_) for event, id_ in zip(events, ids, strict=True) if event.dagster_event_type == CHECKED
-                ]
-                made = {
-                    id_: event for event, id_ in zip(events, ids, strict=True) if event.dagster_event_type != CHECKED
-                }
+                rows = [self._event_to_row(event) for event in events]
+                ids = connection.execute(insert, rows).scalars().all()
+                checks, made = [], {}
+                for event, row, id_ in zip(events, rows, ids, strict=True):
+                    if row["dagster_event_type"] == CHECKED.value:
+                        checks.append((event, row["event"], id_))
+                    else:
+                        made[id_] = event
                 self._store_asset_event_tags(connection, list(made.values()), list(made))
                 # An asset's own row holds only its latest event of each kind.
                 latest = {
@@ -82,10 +88,10 @@ class FastEventLogStorage(ConsolidatedSqliteEventLogStorage):
                     self._store_asset_event(connection, made[id_], id_)
                 self._store_checks(connection, checks)
 
-    def _store_checks(self, connection: sqlalchemy.Connection, checks: list[tuple[EventLogEntry, int]]) -> None:
+    def _store_checks(self, connection: sqlalchemy.Connection, checks: list[tuple[EventLogEntry, str, int]]) -> None:
         """Each result replaces the row that was planned for it. As a new row it is the latest, which the UI shows."""
         rows = []
-        for event, id_ in checks:
+        for event, serialised, id_ in checks:
             found = event.get_dagster_event().asset_check_evaluation_data
             about = found.target_materialization_data
             rows.append(
@@ -95,7 +101,7 @@ class FastEventLogStorage(ConsolidatedSqliteEventLogStorage):
                     "partition": found.partition,
                     "run_id": event.run_id,
                     "execution_status": (Status.SUCCEEDED if found.passed else Status.FAILED).value,
-                    "evaluation_event": serialize_value(event),
+                    "evaluation_event": serialised,
                     "evaluation_event_timestamp": self._event_insert_timestamp(event),
                     "evaluation_event_storage_id": id_,
                     "materialization_event_storage_id": about and about.storage_id,

@@ -106,6 +106,9 @@ def raw_prices(
     del prices  # The largest frame of a run.
     rows_of = [month_slices(block.month) for block in blocks]
     names = pa.array(tickers.to_numpy(object), pa.string())
+    jumps: dict[int, list[list[object]]] = {}
+    for row in (row for block in blocks for row in block.jumps.itertuples()):
+        jumps.setdefault(row.month, []).append([tickers[row.code], f"{row.date:%Y-%m-%d}", round(row.move, 4)])
 
     def rows_in(month: Month) -> dict[str, np.ndarray]:
         parts = [(block, rows.get(months.number(month), slice(0))) for block, rows in zip(blocks, rows_of, strict=True)]
@@ -129,22 +132,20 @@ def raw_prices(
             "names_expected": len(expected),
             "names_lost": int(np.count_nonzero(~np.isin(expected, closing))),
             "stale_names": int(np.count_nonzero(~np.isin(closing, moved))),
-            **_dirt(blocks, month, tickers),
+            **_dirt(blocks, jumps.get(months.number(month), []), month, tickers),
         }
         recent.append(closing)
         yield Partition(month, {**rows, "ticker": names.take(rows["ticker"])}, found)
 
 
-def _dirt(blocks: list[Bars], month: Month, tickers: pd.Index) -> Metadata:
+def _dirt(blocks: list[Bars], jumps: list[list[object]], month: Month, tickers: pd.Index) -> Metadata:
     cases = {
         kind: np.concatenate([b.events[kind][1][b.events[kind][0] == months.number(month)] for b in blocks])
         for kind in blocks[0].events
     }
     jumped = np.unique(cases["unexplained_jumps"])
     found: Metadata = {kind: len(codes) for kind, codes in cases.items()} | {"jump_names": len(jumped)}
-    kept = [row for block in blocks for row in block.jumps[block.jumps["month"] == months.number(month)].itertuples()]
-    if kept:
-        found["jumps"] = [[tickers[row.code], f"{row.date:%Y-%m-%d}", round(row.move, 4)] for row in kept]
+    found |= {"jumps": jumps} if jumps else {}
     return found | ({"jump_tickers": ", ".join(tickers[jumped[:NAMES_SHOWN]])} if len(jumped) else {})
 
 

@@ -41,9 +41,9 @@ class Names(NamedTuple):
 
 
 def estimate(names: Names) -> RiskModel:
-    core, is_known = names.is_eligible, ~np.isnan(names.returns)
-    returns = np.clip(zero_filled(names.returns)[0], -LARGEST_MOVE, LARGEST_MOVE)
-    decay = 0.5 ** (np.arange(len(returns))[::-1] / HALF_LIFE)
+    # Matrices of days by names are in single precision, which halves the time and is far finer than the estimates.
+    core, (returns, is_known) = names.is_eligible, _known(names.returns)
+    decay = np.float32(0.5) ** (np.arange(len(returns), dtype=np.float32)[::-1] / HALF_LIFE)
     seen = decay @ is_known
     variance = _with_prior(decay @ returns**2, seen, core)
     dollars, days = zero_filled(names.dollar_volume[-VOLUME_DAYS:])
@@ -53,26 +53,27 @@ def estimate(names: Names) -> RiskModel:
     sectors = sorted(set(names.sector[core]) - {""})
     named = {MARKET: np.ones(len(core)), **{SECTOR_PREFIX + name: names.sector == name for name in sectors}, **styles}
     exposures = np.array(list(named.values()), float).T
-    factor_returns = returns @ regression(exposures, core / variance).T
-    residuals = (returns - factor_returns @ exposures.T) * is_known
+    factor_returns = returns @ regression(exposures, core / variance).T.astype(np.float32)
+    residuals = (returns - factor_returns @ exposures.T.astype(np.float32)) * is_known
+    squares = residuals**2
 
     count = min(len(STATISTICAL), max(core.sum() // NAMES_A_FACTOR - len(named), 0), len(returns) // NAMES_A_FACTOR)
-    own_variance = _with_prior(decay @ residuals**2, seen, core)
+    own_variance = _with_prior(decay @ squares, seen, core)
     root_decay = np.sqrt(decay)[:, None]
-    components = _components(residuals[:, core] * root_decay / np.sqrt(own_variance[core]), count)
-    loadings = (residuals * root_decay).T @ components / np.sqrt(decay.sum())
+    components = _components(residuals * root_decay * (core / np.sqrt(own_variance)).astype(np.float32), count)
+    loadings = (residuals.T @ (components * root_decay)).astype(float) / np.sqrt(decay.sum())
     hidden_returns = components / root_decay * np.sqrt(decay.sum())
     # A component fits the very names that define it, so specific risk keeps at least half of what it had.
     specific = np.maximum(own_variance - (loadings**2).sum(1), own_variance / 2)
     # Volatility clusters, so a name that has lately been wilder than usual is likely to stay so.
     fast_decay = decay ** (HALF_LIFE / SPECIFIC_HALF_LIFE)
-    specific *= np.clip(_with_prior(fast_decay @ residuals**2, fast_decay @ is_known, core) / own_variance, 1 / 4, 4)
+    specific *= np.clip(_with_prior(fast_decay @ squares, fast_decay @ is_known, core) / own_variance, 1 / 4, 4)
     specific = np.maximum(specific, np.median(specific[core]) / 4) * SESSIONS_A_YEAR
     specific *= core.sum() / max(core.sum() - len(named), core.sum() / 3)
 
     unit = np.maximum(loadings[core].std(0), 1e-12)
     exposures = np.column_stack([exposures, loadings / unit])
-    covariance = _covariance(np.column_stack([factor_returns, hidden_returns * unit]), decay)
+    covariance = _covariance(np.column_stack([factor_returns, hidden_returns * unit]), decay.astype(float))
     universe = core / core.sum()
     with_universe = exposures @ (covariance @ (universe @ exposures)) + specific * universe
     return RiskModel(
@@ -84,6 +85,13 @@ def estimate(names: Names) -> RiskModel:
         with_universe / (universe @ with_universe),
         dollar_volume,
     )
+
+
+def _known(daily_returns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The returns, cut to the largest move and 0 where missing; and 1 where they are known."""
+    returns = np.clip(daily_returns, -LARGEST_MOVE, LARGEST_MOVE, dtype=np.float32)
+    returns[is_missing := np.isnan(returns)] = 0
+    return returns, (~is_missing).astype(np.float32)
 
 
 def regression(exposures: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -99,6 +107,7 @@ def regression(exposures: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
 def _with_prior(squares: np.ndarray, seen: np.ndarray, core: np.ndarray) -> np.ndarray:
     """Daily variances. The fewer days a name has traded, the closer it is to the universe's upper quartile."""
+    squares, seen = squares.astype(float), seen.astype(float)
     own = squares / np.maximum(seen, 1e-9)
     prior_days = PRIOR_DAYS * (1 - seen / max(seen.max(), 1e-9)) + 1e-9
     shrunk = (squares + prior_days * np.quantile(own[core], 0.75)) / (seen + prior_days)
@@ -114,7 +123,7 @@ def _styles(
     dollar_volume: np.ndarray,
 ) -> dict[str, np.ndarray]:
     core = names.is_eligible
-    market = returns @ core / np.maximum(is_known[:, core].sum(1), 1)
+    market = returns @ core.astype(np.float32) / np.maximum(is_known @ core.astype(np.float32), 1)
     prior = PRIOR_DAYS * np.mean(market**2) + 1e-18
     year = np.log1p(returns[-SESSIONS_A_YEAR:])
     raw = {
@@ -138,7 +147,7 @@ def _standardised(values: np.ndarray, core: np.ndarray) -> np.ndarray:
 
 def _components(scaled: np.ndarray, count: int) -> np.ndarray:
     """Days by `count`: the leading principal components, by subspace iteration from a fixed start."""
-    basis = np.random.default_rng(0).standard_normal((len(scaled), 2 * count))
+    basis = np.random.default_rng(0).standard_normal((len(scaled), 2 * count)).astype(np.float32)
     for _ in range(POWER_STEPS):
         basis = np.linalg.qr(scaled @ (scaled.T @ basis))[0]
     projected = scaled.T @ basis

@@ -146,5 +146,7 @@ def _bare_list(file: DelimitedFile) -> list[str]:
 
 def in_force(listed: pd.DataFrame, first: np.datetime64, last: np.datetime64 | None = None) -> list[str]:
     """The tickers of a list that are on it on the day `first`, or on any day from then to `last`."""
+    if listed.empty:
+        return []
     is_out = (listed["start_date"] > (first if last is None else last)) | (listed["end_date"] < first)
     return sorted(set(listed["ticker"][~is_out]))

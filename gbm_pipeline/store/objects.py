@@ -54,9 +54,17 @@ class Objects:
         if path.exists() and is_sound(path):
             path.touch()  # Restarts the grace period of `gbm clean`.
         else:
-            write_atomically(path, content)
+            write_atomically(
+                path, content, durable=False
+            )  # One that a power cut spoils fails its digest, and is redone.
         _proved[path] = path.stat().st_ctime_ns
         return name
+
+    def make_durable(self, names: Iterable[str]) -> None:
+        """For objects that no later run could make again."""
+        for name in names:
+            with (self.root / name).open("rb+") as file:
+                os.fsync(file.fileno())
 
     def renew(self, names: Iterable[str]) -> None:
         """Restart the grace period of objects that have just been replaced, as a reader may still be using them."""

@@ -7,6 +7,7 @@ from gbm_pipeline.common.months import Month
 from gbm_pipeline.config import Settings
 from gbm_pipeline.errors import DamagedError
 from gbm_pipeline.store.files import digest_of
+from gbm_pipeline.store.objects import Objects
 from gbm_pipeline.store.profile import Profile
 from gbm_pipeline.store.snapshot import Snapshot
 
@@ -44,7 +45,9 @@ def put_on_record(snapshot: Snapshot) -> None:
         content, folder = digest_of(tables), f"{_folder(snapshot)}/{month}"
         earlier = [path.stem for path in (snapshot.root / folder).glob("*.json")]
         if not any(name.endswith(content) for name in earlier):
-            replace(snapshot, tables=tables, metadata={}).save(f"{folder}/{len(earlier) + 1:04d}-{content}.json")
+            entry = replace(snapshot, tables=tables, metadata={})
+            Objects(snapshot.root).make_durable(entry.objects())
+            entry.save(f"{folder}/{len(earlier) + 1:04d}-{content}.json")
 
 
 def recorded_months(like: Snapshot) -> list[Month]:

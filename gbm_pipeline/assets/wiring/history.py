@@ -26,7 +26,7 @@ class History:
     def __init__(self, build: Build, context: dg.AssetExecutionContext, own: list[Month], steps: set[str]) -> None:
         """`own` is the run's range, which Dagster itself records for each of `steps` that succeeds."""
         self._build, self._catalog, self._instance = build, build.catalog, context.instance
-        self._own, self._steps, self._is_thrown_away = own, steps, is_thrown_away(context)
+        self._own, self._steps, self.is_thrown_away = own, steps, is_thrown_away(context)
         self._told: set[tuple[str, Month]] = set()
         self._published = active.tables if (active := Snapshot.read(self._catalog.store.root, POINTER)) else {}
         self._green = cache(self._shown_green)
@@ -158,7 +158,7 @@ class History:
         return [month for month in self._own if asset in self._steps and (asset, month) not in self._told]
 
     def _unheard(self, asset: str, built: Iterable[Month], changed: Collection[Month] = ()) -> list[Month]:
-        if self._is_thrown_away:
+        if self.is_thrown_away:
             return []
         others = [month for month in built if (asset, month) not in self._told and not self._is_own(asset, month)]
         return [month for month in others if month in changed or f"{month}-01" not in self._green(asset)]

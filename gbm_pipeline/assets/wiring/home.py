@@ -3,16 +3,20 @@
 import json
 import os
 import shutil
+import sys
+from functools import wraps
 from pathlib import Path
 
 import dagster as dg
+from dagster._core.storage.event_log import SqliteEventLogStorage
 from filelock import FileLock
 
-from gbm_pipeline.assets.event_log import FastEventLogStorage
+from gbm_pipeline.assets.event_log import BATCHED, CHECKED, FastEventLogStorage
 from gbm_pipeline.errors import GbmError
 from gbm_pipeline.store.files import write_atomically
 
 READY, BEGUN = "history/ready", "creation.begun"
+TEMPORARY_HOME = ".tmp_dagster_home"
 WRITTEN_BY_GBM = "# Written by gbm on every run. For settings of your own, point DAGSTER_HOME at another folder.\n"
 WORKSPACE = "load_from:\n  - python_module: gbm_pipeline.definitions\n"
 # At DEBUG, the terminal would get a line for every month of every asset.
@@ -23,6 +27,11 @@ nux:
   enabled: false
 python_logs:
   python_log_level: INFO
+run_coordinator:
+  module: dagster
+  class: QueuedRunCoordinator
+  config:
+    dequeue_interval_seconds: 1
 run_storage:
   module: dagster._core.storage.runs
   class: SqliteRunStorage
@@ -71,7 +80,21 @@ def is_thrown_away(context: dg.AssetExecutionContext) -> bool:
     """Without a dagster.yaml, `dagster asset materialize` writes its history slowly, for no UI, and then deletes it."""
     instance = context.instance
     is_stock = not isinstance(instance.event_log_storage, FastEventLogStorage)
-    return is_stock and not context.run.remote_job_origin and ".tmp_dagster_home" in instance.root_directory
+    return is_stock and not context.run.remote_job_origin and TEMPORARY_HOME in instance.root_directory
+
+
+def drop_thrown_away_events() -> None:
+    """Spare that history its events for single months. Most are written before any step runs, hence the patch."""
+    if "materialize" not in sys.argv or hasattr(SqliteEventLogStorage.store_event, "__wrapped__"):
+        return
+    store = SqliteEventLogStorage.store_event
+
+    @wraps(store)
+    def store_if_kept(storage: SqliteEventLogStorage, event: dg.EventLogEntry) -> None:
+        if event.dagster_event_type not in (*BATCHED, CHECKED) or TEMPORARY_HOME not in storage.path_for_shard(""):
+            store(storage, event)
+
+    SqliteEventLogStorage.store_event = store_if_kept  # type: ignore[method-assign, assignment]
 
 
 def _create_databases(home: Path) -> None:

@@ -20,6 +20,7 @@ from gbm_pipeline.engine.plan import usual_assets
 from gbm_pipeline.errors import DataCheckError, GbmError
 
 DOWNLOAD = "live_download"
+MONTHS_UNTIL_RELOAD = 24
 
 
 class StepConfig(dg.Config):
@@ -85,7 +86,9 @@ def _download(shared: dict[str, Any]) -> dg.AssetsDefinition:
 def _table(catalog: Catalog, name: str, shared: dict[str, Any]) -> dg.AssetsDefinition:
     table, setup = catalog.graph[name], catalog.setup(catalog.nodes(name)[0].model)
     columns = [dg.TableColumn(column, kind, meaning) for column, (kind, meaning) in table.columns_in(setup).items()]
-    deps = {upstream: -back for upstream, back in catalog.upstream(name).items()}
+    # Dagster walks back month by month, in every step, so all of history is asked for with no more than will do.
+    furthest = len(catalog.months) + MONTHS_UNTIL_RELOAD
+    deps = {upstream: -min(back, furthest) for upstream, back in catalog.upstream(name).items()}
     if catalog.settings.source == "live" and any(isinstance(need, FromSource) for need in table.needs.values()):
         deps[DOWNLOAD] = 0
     remarks = [
@@ -134,7 +137,7 @@ def _table(catalog: Catalog, name: str, shared: dict[str, Any]) -> dg.AssetsDefi
             except DataCheckError:
                 yield from session.history.refusals()
                 raise
-        for month in session.range:
+        for month in [] if history.is_thrown_away else session.range:
             context.add_asset_metadata(history.metadata(name, month), partition_key=f"{month}-01")
         yield dg.MaterializeResult()
         # An AssetCheckResult can only speak for the whole range, so the checks' outputs are given bare.
