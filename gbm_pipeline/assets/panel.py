@@ -138,16 +138,15 @@ def factor_panel(
         series = {name: known.get(name, unknown_series) for name in _needed(usable, "macro:")}
         return PanelInputs(daily, first, monthly, np.array([*sectors, None], object), series)
 
+    compute = partial(month_panel, factors=factors, universe=universe, provides=provides)
     for chunk in chunks(wanted, CHUNK_MONTHS):
-        compute = partial(month_panel, load(chunk), factors=factors, universe=universe, provides=provides)
-        for month, (rows, account) in zip(chunk, workers.local(compute, chunk), strict=True):
+        for month, (rows, account) in zip(chunk, workers.map(compute, load(chunk), chunk), strict=True):
             known = {
                 "coverage": [rows[factor.name] for factor in usable],
                 "fundamentals_coverage": [rows["total_assets"]],
             }
             shares = {name: float(np.mean(~np.isnan(values))) for name, values in known.items() if len(rows["ticker"])}
             yield Partition(month, rows, account | shares)
-        del compute
 
 
 @monthly_asset(group="panel", columns=lambda setup: TICKER | SECTOR | floats(**_described(panel_factors(setup))))

@@ -2,12 +2,10 @@
 
 import json
 from collections.abc import Iterator
-from functools import partial
 from typing import Annotated
 
 import numpy as np
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
 from gbm_pipeline.assets.prices import CHUNK_MONTHS, load_daily
 from gbm_pipeline.common import months
@@ -49,47 +47,47 @@ def risk_model(
 ) -> Iterator[Partition]:
     """One row per recently priced ticker: its exposures to the market, sectors, styles and statistical factors."""
 
-    def one_month(daily: Daily, priced: dict[Month, pd.DataFrame], month: Month) -> Partition:
-        if month not in priced or not priced[month]["is_eligible"].any():
-            return Partition(month)
-        names = priced[month]
-        tickers, sector = pd.Index(names["ticker"]), names["sector"]
-        edges = np.array([months.shift(month, -PRICE_MONTHS), months.shift(month, 1)], "datetime64[D]")
-        start, stop = np.searchsorted(daily.days, edges)
-        days, columns = slice(max(start, stop - DAYS), stop), daily.tickers.get_indexer(tickers)
-        model = estimate(
-            Names(
-                tickers,
-                daily.fields["total_return"][days].take(columns, 1),
-                daily.fields["dollar_volume"][days].take(columns, 1),
-                names["is_eligible"].to_numpy(),
-                sector.to_numpy(object, na_value=""),
-                names["market_cap"].to_numpy(),
-                names["equity"].to_numpy(),
-            )
-        )
-        values = dict(zip(model.factors, model.exposures.T, strict=True))
-        values |= {name: getattr(model, name) for name in ("specific_vol", "predicted_beta", "dollar_volume")}
-        # Single precision is ample, and makes the files smaller.
-        rows = {"ticker": tickers, "sector": sector.array} | {
-            name: values.get(name, np.zeros(len(tickers))).astype(np.float32)
-            for name, column in RISK_MODEL.items()
-            if column.kind == "float"
-        }
-        covariance = json.dumps([model.factors, model.covariance.ravel().tolist()]).encode()
-        found = {"factors": len(model.factors), "median_specific_vol": float(np.median(model.specific_vol))}
-        return Partition(month, rows, found, (covariance, ".json"))
+    for chunk in chunks(wanted, CHUNK_MONTHS):
+        daily = load_daily(prices.needed_by(chunk), chunk[-1], calendar, ["total_return", "dollar_volume"])
+        eligible = panel.needed_by(chunk).read([*KEYS, "market_cap", "equity"]).assign(is_eligible=True)
+        names = returns.needed_by(chunk).read(KEYS).merge(eligible, "left", KEYS)
+        names = names.merge(listings.needed_by(chunk).read([*KEYS, "sector"]), "left", KEYS)
+        names = names[names["ticker"].isin(daily.tickers)].assign(is_eligible=names["is_eligible"].notna())
+        priced = {months.of(month): rows for month, rows in names.groupby("month")}
+        yield from workers.map(_one_month, (daily, priced), chunk)
 
-    # One BLAS thread keeps sums in one order, whatever the number of cores.
-    with threadpool_limits(1, "blas"):
-        for chunk in chunks(wanted, CHUNK_MONTHS):
-            daily = load_daily(prices.needed_by(chunk), chunk[-1], calendar, ["total_return", "dollar_volume"])
-            eligible = panel.needed_by(chunk).read([*KEYS, "market_cap", "equity"]).assign(is_eligible=True)
-            names = returns.needed_by(chunk).read(KEYS).merge(eligible, "left", KEYS)
-            names = names.merge(listings.needed_by(chunk).read([*KEYS, "sector"]), "left", KEYS)
-            names = names[names["ticker"].isin(daily.tickers)].assign(is_eligible=names["is_eligible"].notna())
-            priced = {months.of(month): rows for month, rows in names.groupby("month")}
-            yield from workers.local(partial(one_month, daily, priced), chunk)
+
+def _one_month(inputs: tuple[Daily, dict[Month, pd.DataFrame]], month: Month) -> Partition:
+    daily, priced = inputs
+    if month not in priced or not priced[month]["is_eligible"].any():
+        return Partition(month)
+    names = priced[month]
+    tickers, sector = pd.Index(names["ticker"]), names["sector"]
+    edges = np.array([months.shift(month, -PRICE_MONTHS), months.shift(month, 1)], "datetime64[D]")
+    start, stop = np.searchsorted(daily.days, edges)
+    days, columns = slice(max(start, stop - DAYS), stop), daily.tickers.get_indexer(tickers)
+    model = estimate(
+        Names(
+            tickers,
+            daily.fields["total_return"][days].take(columns, 1),
+            daily.fields["dollar_volume"][days].take(columns, 1),
+            names["is_eligible"].to_numpy(),
+            sector.to_numpy(object, na_value=""),
+            names["market_cap"].to_numpy(),
+            names["equity"].to_numpy(),
+        )
+    )
+    values = dict(zip(model.factors, model.exposures.T, strict=True))
+    values |= {name: getattr(model, name) for name in ("specific_vol", "predicted_beta", "dollar_volume")}
+    # Single precision is ample, and makes the files smaller.
+    rows = {"ticker": tickers, "sector": sector.array} | {
+        name: values.get(name, np.zeros(len(tickers))).astype(np.float32)
+        for name, column in RISK_MODEL.items()
+        if column.kind == "float"
+    }
+    covariance = json.dumps([model.factors, model.covariance.ravel().tolist()]).encode()
+    found = {"factors": len(model.factors), "median_specific_vol": float(np.median(model.specific_vol))}
+    return Partition(month, rows, found, (covariance, ".json"))
 
 
 @monthly_asset(

@@ -43,7 +43,7 @@ class Workers:
         self.threads = compute.workers or cores or 1
         self._scheduler = compute.scheduler
         self._client: Any = None
-        self._shipped: dict[int, tuple[Any, Any]] = {}
+        self._shipped: tuple[Any, Any] | None = None
 
     def local(self, task: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
         """`task(item)` for each item, on threads: numpy, Arrow and the boosters all release the GIL."""
@@ -60,14 +60,14 @@ class Workers:
                 yield from self.local(lambda item: task(shared, item), items)
             return
         client = self._connect()
-        if id(shared) not in self._shipped:
-            self._shipped[id(shared)] = shared, client.scatter([shared], broadcast=True, hash=False)[0]
-        remote = self._shipped[id(shared)][1]
+        if self._shipped is None or self._shipped[0] is not shared:  # Only the latest is kept, so memory stays flat.
+            self._shipped = shared, client.scatter([shared], broadcast=True, hash=False)[0]
+        remote = self._shipped[1]
         ahead = 4 * sum(client.nthreads().values())
         yield from _in_order(lambda item: client.submit(_on_one_core, task, remote, item, pure=False), items, ahead)
 
     def close(self) -> None:
-        self._shipped.clear()
+        self._shipped = None
         if self._client is not None:
             self._client.close()
             self._client = None

@@ -69,6 +69,12 @@ class TrainingSet(Features):
         parts = {name: getattr(self, name)[rows] for name in ("month", "label", "percentile")}
         return replace(self, values=values, **parts)
 
+    def sample(self, rows: slice, count: int, seed: int) -> TrainingSet:
+        """`count` of those rows, drawn evenly and kept in month order."""
+        drawn = rows.start + np.sort(np.random.default_rng(seed).choice(rows.stop - rows.start, count, replace=False))
+        per_row = {name: part for name, part in vars(self).items() if isinstance(part, np.ndarray)}
+        return replace(self, **{name: part[drawn] for name, part in per_row.items()})
+
     def cached(self, key: Any, make: Callable[[], Made]) -> Made:
         with _CACHE_LOCK:
             if key not in self._cache:

@@ -38,6 +38,8 @@ class Learner(ABC):
     """
 
     suffix: ClassVar[str] = ".json"
+    slows_with_rows: ClassVar[bool] = True
+    """Such a learner sees at most `model.max_rows`, or a run's time would grow with the square of its months."""
     one_month_at_a_time: ClassVar[bool] = False
 
     def __init__(self, saved: bytes, device: str = "cpu") -> None:

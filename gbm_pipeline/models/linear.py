@@ -14,6 +14,8 @@ RIDGE_ALPHA = 1.0
 class Linear(Learner):
     """score = base + sum of weight x (value - centre). Each term is that feature's exact SHAP value."""
 
+    slows_with_rows = False
+
     def __init__(self, saved: bytes, device: str = "cpu") -> None:
         model = json.loads(saved)
         self.base, self.weights, self.centre = model["base"], np.array(model["weights"]), np.array(model["centre"])

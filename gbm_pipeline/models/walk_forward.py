@@ -69,6 +69,9 @@ def fit_on(data: TrainingSet, months: np.ndarray, job: FitJob) -> Fit:
     if job.settings.select and spec.fitted:
         selected = stable_features(data, months, job.settings.select_min_t)
         data, rows = data.keeping(rows, selected), slice(0, count)
+    if learner.slows_with_rows and count > job.settings.max_rows:
+        count = job.settings.max_rows
+        data, rows = data.sample(rows, count, job.options.seed), slice(0, count)
     saved, importance = learner.fit(data, rows, job.options)
     return Fit(saved, importance / (importance.sum() or 1), selected, months, count, time.thread_time() - started)
 

@@ -222,8 +222,8 @@ def test_the_command_the_report_and_the_api_agree(study, api):
         (["--from", "2030-01"], "there are 2020-10"),
         (["--to", "soon"], "soon"),
         (["--from", "2021-02", "--month", MONTH], "leave out"),
-        (["--capital", "0"], "positive number"),
-        (["--capital", "nan"], "positive number"),
+        (["--capital", "0"], "positive amount"),
+        (["--capital", "nan"], "positive amount"),
     ],
 )
 def test_a_mistake_is_named(small, arguments, words):
