@@ -39,8 +39,8 @@ class LiveSource(Source):
         stored, unit = super().profile, self.settings.data.price_unit
         latest = {name: (day, close * unit) for name, (day, close) in self.state.quotes.items()}
         newer = {name: latest[name] for name, (day, _) in stored.quotes.items() if latest.get(name, [""])[0] >= day}
-        doubts = {name: (self.state if name in newer else stored).doubts.get(name) for name in stored.quotes}
-        doubts = {name: why for name, why in doubts.items() if why}
+        reasons = {name: (self.state if name in newer else stored).doubts.get(name) for name in stored.quotes}
+        doubts = {name: why for name, why in reasons.items() if why}
         return replace(stored, quotes=stored.quotes | newer, doubts=doubts, recent_splits=self.state.recent_splits)
 
 
