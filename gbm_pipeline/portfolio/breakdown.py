@@ -10,6 +10,8 @@ from gbm_pipeline.portfolio.statistics import regress
 
 FEWEST_NAMES = 8
 FEWEST_REGIME_MONTHS = 12
+FEWEST_T_MONTHS = 12
+"""A few months can lie close together by chance, and so give any t at all."""
 SIZES = ("small", "medium", "large")
 
 
@@ -52,14 +54,14 @@ def _correlations_within(groups: np.ndarray, *ranked: np.ndarray) -> list[np.nda
 
 
 def _summarise(monthly: pd.DataFrame) -> pd.DataFrame:
-    """Columns: by, group, months, rank_ic, t, neutral_ic."""
+    """Columns: by, group, months, rank_ic, t (NaN under `FEWEST_T_MONTHS`), neutral_ic."""
     records = [
         (
             by,
             group,
             len(rows),
             rows["rank_ic"].mean(),
-            regress(rows["rank_ic"].to_numpy())[1][0],
+            regress(rows["rank_ic"].to_numpy())[1][0] if len(rows) >= FEWEST_T_MONTHS else np.nan,
             rows["neutral_ic"].mean(),
         )
         for (by, group), rows in monthly.dropna(subset="rank_ic").groupby(["by", "group"])
