@@ -12,6 +12,8 @@ def stats(flags: Flags) -> None:
     """Show one model's full statistics: returns, costs, baselines, and where its IC comes from."""
     from gbm_pipeline.cli.output import say, show_blocks
     from gbm_pipeline.cli.summary import show_limits, show_verdict
+    from gbm_pipeline.portfolio.summary import rescaled
+    from gbm_pipeline.report.rescaled import rescaled_table
     from gbm_pipeline.report.tabs import comparison, deciles, equity, information, overview
 
     results = flags.results()
@@ -22,6 +24,7 @@ def stats(flags: Flags) -> None:
     for tab in (equity.equity, information.information, deciles.deciles):
         show_blocks(tab(results, model))
     show_blocks([comparison.paired(f"{model} less each baseline", "Against", results.differences())])
+    show_blocks([rescaled_table("Model", {name: rescaled(results.monthly(name)) for name in results.judged_models})])
     show_verdict(results)
 
 
@@ -84,6 +87,7 @@ def compare(
     from gbm_pipeline.cli.output import number, say, show_blocks, write_csv
     from gbm_pipeline.cli.progress import run_with_progress
     from gbm_pipeline.report.blocks import Table
+    from gbm_pipeline.report.rescaled import rescaled_table
     from gbm_pipeline.report.tabs.comparison import FIGURES, figures, paired
     from gbm_pipeline.results import Results
     from gbm_pipeline.results import compare as comparison
@@ -103,6 +107,7 @@ def compare(
     rows = [[entry.name, *figures(entry.summary), number(entry.fit_seconds, ".1f")] for entry in entries]
     title, header = f"\nThe same rows, {judged[0]} to {judged[-1]}", ["Experiment and model", *FIGURES, "Fit seconds"]
     show_blocks([Table(title, "", header, rows)])
+    show_blocks([rescaled_table(header[0], {entry.name: entry.rescaled for entry in entries})])
     if gaps := {entry.name: entry.against_first for entry in entries[1:]}:
         show_blocks([paired(f"Each less {entries[0].name}", header[0], gaps)])
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,7 @@ UNIVERSE = "universe"
 MARKETS = {"universe_return": "equal-weight universe", "benchmark_return": "benchmark"}
 FEWEST_REGRESSION_MONTHS = 24
 FEWEST_EARLIER_MONTHS = 12
+COMMON_VOLATILITY = 0.15
 BREAK_Z = {12: 2.0, 24: 2.75, 36: 2.75}
 """Recent months, and the standard errors by which they must fall short. Each further try needs more."""
 
@@ -32,6 +34,13 @@ class Performance:
     calmar: float
     max_drawdown: float
     positive_months: float
+
+
+class Rescaled(NamedTuple):
+    """Net returns over cash, times the `multiple` that gives the whole record `COMMON_VOLATILITY` in hindsight."""
+
+    multiple: float
+    performance: Performance
 
 
 @dataclass(frozen=True)
@@ -98,7 +107,7 @@ def performance(returns: np.ndarray, cash: np.ndarray | float = 0.0) -> Performa
         sortino=statistics.sortino(returns - cash),
         calmar=statistics.calmar(returns),
         max_drawdown=float(statistics.drawdown(returns).min()),
-        positive_months=float(np.mean(returns > 0)),
+        positive_months=float(np.heaviside(returns, 0).mean()),
     )
 
 
@@ -111,6 +120,12 @@ def signal_quality(report: pd.DataFrame) -> SignalQuality:
 def cash_return(report: pd.DataFrame) -> np.ndarray:
     """What the book's net exposure would have earned in cash; nothing where the rate is unknown."""
     return (report["risk_free"].fillna(0) * report["net_exposure"]).to_numpy()
+
+
+def rescaled(report: pd.DataFrame) -> Rescaled:
+    excess = report["net_return"].to_numpy() - cash_return(report)
+    multiple = COMMON_VOLATILITY / (float(statistics.volatility(excess)) or np.nan)
+    return Rescaled(multiple, performance(excess * multiple))
 
 
 def leg_performance(report: pd.DataFrame, leg: str) -> Performance:

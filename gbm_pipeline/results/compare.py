@@ -14,7 +14,7 @@ from gbm_pipeline.engine.needs import Node
 from gbm_pipeline.errors import GbmError, unknown
 from gbm_pipeline.models.catalogue import specs_behind
 from gbm_pipeline.portfolio.backtest import backtest
-from gbm_pipeline.portfolio.summary import Difference, Summary, difference, summarise
+from gbm_pipeline.portfolio.summary import Difference, Rescaled, Summary, difference, rescaled, summarise
 from gbm_pipeline.results import Results
 
 BASE = "base"
@@ -26,6 +26,7 @@ class Entry:
     experiment: str
     model: str
     summary: Summary
+    rescaled: Rescaled
     against_first: Difference
     fit_seconds: float
     """Processor time of all its fits and searches, whenever they were made."""
@@ -48,7 +49,11 @@ class Entry:
         for name in ("net_return", "rank_ic", "neutral_ic"):
             gap = getattr(self.against_first, name)
             row |= {f"{name}_gap": gap.value, f"{name}_gap_low": gap.low, f"{name}_gap_high": gap.high}
-        return row
+        return row | {
+            "rescaled_multiple": self.rescaled.multiple,
+            "rescaled_return": self.rescaled.performance.mean_return.value,
+            "rescaled_drawdown": self.rescaled.performance.max_drawdown,
+        }
 
 
 def experiment_settings(graph: Graph, settings: Settings, names: Sequence[str] | None) -> dict[str, Settings]:
@@ -91,8 +96,8 @@ def compare(graph: Graph, runs: Mapping[str, Results], trials: int) -> tuple[lis
                     f"{name} ({model}) scores other rows than {BASE} ({len(rows):,} against {len(first_rows):,}), "
                     "so they cannot be compared; give them the same [universe]"
                 )
-            summary = summarise(report, results.settings, trials)
-            entries.append(Entry(name, model, summary, difference(report, first_report), fit_seconds(catalog, model)))
+            summary, gap = summarise(report, results.settings, trials), difference(report, first_report)
+            entries.append(Entry(name, model, summary, rescaled(report), gap, fit_seconds(catalog, model)))
     return entries, [f"{month:%Y-%m}" for month in first_report["month"]]
 
 

@@ -143,6 +143,7 @@ def test_compare_pairs_experiments_on_the_same_rows_and_keeps_the_active_ones(sm
     table = csv_of("compare", *flags, "--experiment", "slow").set_index("experiment")
     assert table.loc["base", "rank_ic"] == pytest.approx(small.monthly("ridge")["rank_ic"][2:].mean())
     assert table.loc["slow", "rank_ic_gap"] == pytest.approx(table["rank_ic"].diff().iloc[1])
+    assert table["rescaled_return"].tolist() == pytest.approx(list(0.15 * table["net_sharpe"]))
     assert (
         table.loc["slow", "rank_ic_gap_low"] < table.loc["slow", "rank_ic_gap"] < table.loc["slow", "rank_ic_gap_high"]
     )

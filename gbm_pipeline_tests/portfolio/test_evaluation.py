@@ -117,6 +117,23 @@ def test_ic_by_sector_is_the_mean_of_monthly_ics_within_it(small):
     assert set(breakdown["by"]) == {"year", "regime", "sector", "size"}
 
 
+def test_a_year_has_a_t_only_with_all_its_months(small):
+    years = small.ic_breakdown("ridge").query("by == 'year'").set_index("group")
+    assert years["months"].tolist() == [3, 12] and years["t"].notna().tolist() == [False, True]
+
+
+def test_a_rescaled_book_has_15_percent_volatility_over_cash():
+    report = pd.DataFrame({"net_return": RETURNS, "risk_free": np.linspace(0, 0.004, 180), "net_exposure": 0.5})
+    excess = report["net_return"] - report["risk_free"] / 2
+    expected = excess * 0.15 / empyrical.annual_volatility(excess, "monthly")
+    multiple, book = summary.rescaled(report)
+    assert multiple == pytest.approx(expected[0] / excess[0])
+    assert book.mean_return.value == pytest.approx(0.15 * empyrical.sharpe_ratio(excess, period="monthly"))
+    assert book.max_drawdown == pytest.approx(empyrical.max_drawdown(expected))
+    never_traded = summary.rescaled(report.assign(net_return=0.0, net_exposure=0.0))
+    assert np.isnan([never_traded.multiple, never_traded.performance.positive_months]).all()
+
+
 @needs_shared
 def test_alpha_recovers_a_book_made_of_frenchs_factors():
     factors = read_factors(SHARED / "french")
