@@ -26,7 +26,7 @@ bench: $(VENV)/.installed
 # pip, unlike uv, takes a CPU build of PyTorch where the machine is set up with one.
 extras: $(VENV)/.installed-dev
 	$(BIN)/python -m pip install --quiet torch==2.13.0
-	$(INSTALL) -e ".[prophet,lstm]"
+	$(INSTALL) -e ".[prophet,torch]"
 
 $(VENV)/.uv:
 	$(PYTHON) -m venv $(VENV)

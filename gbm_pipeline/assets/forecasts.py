@@ -9,6 +9,7 @@ import pandas as pd
 from gbm_pipeline.assets.quarters import Listings, Quarters, companies_in
 from gbm_pipeline.common import months
 from gbm_pipeline.common.arrays import month_numbers
+from gbm_pipeline.common.extras import require_extra
 from gbm_pipeline.common.months import Month
 from gbm_pipeline.config.forecasts import NAIVE, TREES
 from gbm_pipeline.engine.asset import MODEL, TICKER, Columns, counts, days, flags, floats, monthly_asset, texts
@@ -20,7 +21,7 @@ from gbm_pipeline.factors.forecast import FORECAST_FACTORS
 from gbm_pipeline.forecasts import trees
 from gbm_pipeline.forecasts.columns import TARGETS, describe_features
 from gbm_pipeline.forecasts.examples import Examples, examples_by_target
-from gbm_pipeline.forecasts.forecasters import FEWEST_TRAINING_ROWS, FORECASTERS, require_installed
+from gbm_pipeline.forecasts.forecasters import FEWEST_TRAINING_ROWS, FORECASTERS
 from gbm_pipeline.forecasts.scoring import Contest, contests_in, intervals, leaderboard_rows, with_outcomes
 from gbm_pipeline.forecasts.signals import signals
 
@@ -119,7 +120,7 @@ def forecast_fits(
 ) -> Iterator[Partition]:
     """One row per target and model each January: the fit on all quarters filed before."""
     for model in models:
-        require_installed(model)
+        require_extra(model, FORECASTERS[model].extra_package)
     januaries = [month for month in wanted if month.endswith("-01") and month[:4] >= (start or "")[:4]]
     examples = _examples(panel, returns, macro, series, memo) if januaries else {}
     for month in wanted:

@@ -10,7 +10,9 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from gbm_pipeline.config.base import Names, Section, Values, listed
 from gbm_pipeline.errors import GbmError
 
-TAKEN = re.compile(r"(xgboost|lightgbm)(_rank)?|ridge|ensemble|mlp|momentum|low_vol|composite|random|baz")
+TAKEN = re.compile(
+    r"(xgboost|lightgbm)(_rank)?|ridge|ensemble|mlp|ranknet|listnet|listmle|momentum|low_vol|composite|random|baz"
+)
 """The built-in models. A file or function of such a name becomes `my_NAME`."""
 LONGEST_NAME = 60
 

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 
 from gbm_pipeline.common import months
+from gbm_pipeline.common.extras import require_extra
 from gbm_pipeline.common.months import Month
 from gbm_pipeline.config import Settings
 from gbm_pipeline.config.portfolio import Evaluation
@@ -68,6 +69,7 @@ def _check_own_models(catalog: Catalog) -> None:
     settings = catalog.settings
     first, last = max(earliest_score(catalog), settings.inception or ""), settings.end or catalog.months[-1]
     for spec in specs_behind(settings, settings.models):
+        require_extra(spec.name, spec.extra_package)
         estimator_of(spec)
         if spec.scores:
             begin, end = map(months.of, scores_in(spec.scores, settings.data)["month"].iloc[[0, -1]])

@@ -1,13 +1,11 @@
 """The five forecasters. Each is fitted to text in its library's own format, and forecasts levels from that."""
 
 from collections.abc import Callable
-from importlib.util import find_spec
 from typing import NamedTuple
 
 import numpy as np
 
 from gbm_pipeline.config.forecasts import NAIVE
-from gbm_pipeline.errors import GbmError
 from gbm_pipeline.forecasts import lstm, prophet, trees
 from gbm_pipeline.forecasts.examples import Examples
 
@@ -31,8 +29,3 @@ FORECASTERS = {
     "prophet": Forecaster(_nothing_to_pool, prophet.forecast, "prophet"),
     "lstm": Forecaster(lstm.fit, lstm.forecast, "torch"),
 }
-
-
-def require_installed(model: str) -> None:
-    if (package := FORECASTERS[model].extra_package) and find_spec(package) is None:
-        raise GbmError(f"forecasts.models has {model}, which needs {package}: pip install 'gbm-pipeline[{model}]'")

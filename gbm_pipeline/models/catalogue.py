@@ -11,6 +11,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from gbm_pipeline.common.extras import is_missing
 from gbm_pipeline.config import Settings
 from gbm_pipeline.config.own_models import Blend, Reference
 from gbm_pipeline.errors import GbmError, unknown
@@ -34,6 +35,8 @@ class ModelSpec:
     """For a rule with no fit: its factors and their signs."""
     sets: tuple[str, ...] = ()
     """Feature sets that those factors need."""
+    extra_package: str | None = None
+    """A library that its fits need, and that a plain install lacks."""
     estimator: Reference | None = None
     scores: Path | None = None
     """A file of scores that were made elsewhere."""
@@ -61,6 +64,9 @@ MODELS = {
         ModelSpec("xgboost_rank", "LambdaMART on pairs of deciles", "xgb:XgbRanker", tunable=True),
         ModelSpec("lightgbm_rank", "LambdaRank on quintiles, from both ends", "lgbm:LgbmRanker", tunable=True),
         ModelSpec("mlp", "A neural network with one hidden layer", "mlp:Mlp"),
+        ModelSpec("ranknet", "A network that ranks pairs", "ranking_networks:RankNet", extra_package="torch"),
+        ModelSpec("listnet", "A network that picks a list's best", "ranking_networks:ListNet", extra_package="torch"),
+        ModelSpec("listmle", "A network that orders a list", "ranking_networks:ListMle", extra_package="torch"),
         ModelSpec("momentum", "12-1 momentum alone", fitted=False, reads={"mom_12_1": 1}),
         ModelSpec("low_vol", "Low 63-day volatility alone", fitted=False, reads={"realized_vol": -1}),
         ModelSpec("composite", "The mean of the signed core factors", fitted=False, reads=SIGNED_CORE),
@@ -70,6 +76,11 @@ MODELS = {
 }
 BASELINES = ("momentum", "low_vol", "composite", "random")
 ESTIMATOR = ModelSpec("estimator", "Your own estimator", "estimator:Estimator")
+
+
+def installed_models() -> list[str]:
+    """The built-in models that can be fitted here."""
+    return [name for name, spec in MODELS.items() if not is_missing(spec.extra_package)]
 
 
 def spec_of(settings: Settings, name: str) -> ModelSpec:

@@ -35,15 +35,22 @@ class Mlp(Learner):
         )
         for _ in range(-(-FEWEST_STEPS * batch // len(label))):
             network.partial_fit(inputs, label / scale)
+        (inner, outer), (bias, base) = network.coefs_, network.intercepts_
+        return cls.save(data.names, data.values[rows], inner, bias, outer[:, 0] * scale, float(base[0]) * scale)
+
+    @staticmethod
+    def save(
+        names: tuple[str, ...], seen: np.ndarray, inner: np.ndarray, bias: np.ndarray, outer: np.ndarray, base: float
+    ) -> tuple[bytes, np.ndarray]:
+        """From weights that were fitted on the values `seen`, centred and multiplied by `INPUT_SCALE`."""
         # A feature that never varied keeps its random starting weights, which must not act on later data.
-        inner = network.coefs_[0] * INPUT_SCALE * inputs.any(0)[:, None]
-        outer = network.coefs_[1][:, 0] * scale
+        inner = inner * INPUT_SCALE * (seen != NEUTRAL).any(0)[:, None]
         model = {
-            "features": data.names,
+            "features": names,
             "inner": inner.tolist(),
-            "bias": network.intercepts_[0].tolist(),
+            "bias": bias.tolist(),
             "outer": outer.tolist(),
-            "base": float(network.intercepts_[1][0]) * scale,
+            "base": base,
         }
         return json.dumps(model).encode(), np.abs(inner * outer).sum(1)
 

@@ -36,6 +36,8 @@ def data():
 
 
 def fitted(data, model, **settings):
+    if package := MODELS[model].extra_package:
+        pytest.importorskip(package)
     return MODELS[model].learner(fit_month(data, FitJob(model, MONTHS - 5, Model(**settings))).saved)
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from gbm_pipeline.factors.registry import SET_ORDER
-from gbm_pipeline.models.catalogue import MODELS
+from gbm_pipeline.models.catalogue import installed_models
 from gbm_pipeline_tests.support import assert_same_tables, build_quickly, settings_for
 
 MONTH, CLOSE = "2021-06", "2021-06-30"
@@ -59,7 +59,7 @@ def stores(tmp_path_factory):
 @pytest.mark.parametrize(
     "sections",
     [
-        {"models": list(MODELS), "start": "2021-05", "features": {"sets": STOCK_SETS}, "model": {"vintages": 2}},
+        {"models": installed_models(), "start": "2021-05", "features": {"sets": STOCK_SETS}, "model": {"vintages": 2}},
         {**ONE_MODEL, "model": {"select": True, "tune": "grid", "vintages": 2, "trees": 4}},
         {**ONE_MODEL, "model": {"tune": "optuna", "tune_trials": 3, "vintages": 2, "trees": 4}},
         {**ONE_MODEL, "model": {"recipe": "classic", "trees": 10, "horizon": 3, "window": 12, "sector_neutral": True}},
