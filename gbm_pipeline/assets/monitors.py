@@ -121,6 +121,7 @@ def monitors(
     filed = [made.metadata["filings"] for made in filings.manifests.values()]
     series = known_by_month(macro.read(), span[0], span[-1])
     ics, surprises = _ics_and_surprises(report, span, portfolio, series)
+    ics, ordinary = (book.without_outsized_losses(each, surprises) for each in (ics, surprises))
 
     for month in wanted:
         past, priced = slice(span.index(month) + 1), prices.manifests[month].metadata
@@ -135,7 +136,7 @@ def monitors(
         }
         if not first_hidden or month < first_hidden:
             found["ic"] = book.fading_ic(ics[past])
-            found["risk"], found["loss"] = book.excess_risk(surprises[past]), book.outsized_loss(surprises[past])
+            found["risk"], found["loss"] = book.excess_risk(ordinary[past]), book.outsized_loss(surprises[past])
         if month in books.manifests and (noted := books.manifests[month].metadata):
             found["limits"] = book.broken_limits(noted["limits_broken"])
         yield _partition(month, {name: reading for name, reading in found.items() if reading})

@@ -15,8 +15,13 @@ LARGEST_RISK_RATIO = 1.6
 """Twelve normal returns of the predicted size exceed this three times in a thousand."""
 LARGEST_LOSS = 4.0
 CLIPPED_AT = 3.0
-"""In standard deviations, so that one wild month does not sound an alarm for a year. `loss` reports that month."""
+"""In standard deviations, so that no one month decides a year's figure."""
 MAD_TO_DEVIATION = 1.4826
+
+
+def without_outsized_losses(series: np.ndarray, surprises: np.ndarray) -> np.ndarray:
+    """NaN in the months that `outsized_loss` reports, so that one crash does not sound other alarms for a year."""
+    return np.where(-surprises > LARGEST_LOSS, np.nan, series)
 
 
 def fading_ic(ics: np.ndarray) -> Reading | None:

@@ -80,7 +80,7 @@ def simulate(demo: Demo, exchange: str = "XNYS") -> Market:
     listed = np.where(rng.random(count) < 0.15, rng.integers(len(days) * 3 // 4, size=count), 0)
     delisted = np.where(rng.random(count) < 0.15, rng.integers(listed + len(days) // 8, len(days)), len(days))
     market_cap = np.exp(rng.normal(np.log(4e9), 1, count))
-    crash = rng.integers(demo.months // 2, demo.months * 5 // 6 + 1)
+    crash = int(rng.integers(demo.months // 2, demo.months * 5 // 6 + 1))
 
     premiums, usual_vols, crashes, rebounds = np.array(list(FACTORS.values())).T
     events = {crash: crashes, crash + MONTHS_TO_REBOUND: rebounds}
