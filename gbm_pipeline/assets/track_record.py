@@ -67,8 +67,8 @@ def track_record(
         backtest = report.read(["month", "gross_return", "net_return"]).set_index("month")
         backtest = backtest.reindex(pd.to_datetime(market.months)).set_axis(market.months)
         rows = _on_paper(forward, backtest, books, prices, market, costs)
-        for month, found in _in_the_account(entries, rows, backtest, prices, returns, market, costs):
-            rows[month] = rows.get(month, {}) | found
+        for month, held in _in_the_account(entries, rows, backtest, prices, returns, market, costs):
+            rows[month] = rows.get(month, {}) | held
         for month, row in rows.items():
             row["backtest_return"] = backtest["net_return"].get(month)
             row["published_at"] = past.books[month].published_at if month in forward else None

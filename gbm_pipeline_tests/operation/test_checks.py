@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from gbm_pipeline.assets import models
 from gbm_pipeline.assets.graph import asset_graph, open_catalog
+from gbm_pipeline.assets.scoring import FromFits
 from gbm_pipeline.engine.needs import Node
 from gbm_pipeline.engine.status import notes
 from gbm_pipeline.errors import DataCheckError
@@ -109,14 +109,14 @@ ONE_OLD_FILING = """{"cik": %d, "entityName": "Silent", "facts": {"us-gaap": {"A
 
 
 def test_shap_values_that_miss_the_score_block_publication(tiny_source, data_dir, undisturbed, instance, monkeypatch):
-    settings, honest = quick_settings(tiny_source, data_dir), models._from_fits
+    settings, honest = quick_settings(tiny_source, data_dir), FromFits.outputs
     next((data_dir / "manifests/shap_values").glob(f"*/{BAD}.json")).unlink()
 
-    def slightly_off(*arguments):
+    def slightly_off(*arguments, **options):
         """The scores are stored, so only the SHAP values pass through here."""
-        return (output._replace(values=output.values + 1e-4) for output in honest(*arguments))
+        return (output._replace(values=output.values + 1e-4) for output in honest(*arguments, **options))
 
-    monkeypatch.setattr(models, "_from_fits", slightly_off)
+    monkeypatch.setattr(FromFits, "outputs", slightly_off)
     assert_blocked(settings, "shap_additivity", "shap_values", BAD, undisturbed, instance, first=BAD)
 
 

@@ -36,4 +36,4 @@ class TrackRecord(Answer):
     verdict: ForwardVerdict
     costs: RealisedCosts | None
     notes: list[str]
-    monthly: list[TrackMonth]  # type: ignore[valid-type]
+    monthly: list[TrackMonth]
