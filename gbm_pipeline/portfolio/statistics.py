@@ -8,7 +8,7 @@ from statistics import NormalDist
 import numpy as np
 
 MONTHS_A_YEAR = 12
-RESAMPLES = 2000
+RESAMPLES, SEED = 2000, 0
 NORMAL = NormalDist()
 
 
@@ -100,7 +100,7 @@ def estimate(series: np.ndarray, statistic: Callable[[np.ndarray], np.ndarray] =
 @lru_cache(16)
 def _resamples(count: int) -> np.ndarray:
     length = block_length(count)
-    starts = np.random.default_rng(0).integers(count, size=(RESAMPLES, -(-count // length), 1))
+    starts = np.random.default_rng(SEED).integers(count, size=(RESAMPLES, -(-count // length), 1))
     return (starts + np.arange(length)).reshape(RESAMPLES, -1)[:, :count] % count
 
 
