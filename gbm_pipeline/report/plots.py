@@ -1,7 +1,7 @@
 """Kinds of figure, and the look they share. Plotly reads HTML in labels, so every label passes through `label`."""
 
 import html
-import textwrap
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
@@ -23,8 +23,6 @@ LOW_TO_HIGH = [[0, RUST], [0.5, "#cfd4da"], [1, BLUE]]
 HEIGHT, ROW_HEIGHT, LINE_HEIGHT = 320, 24, 16
 LONGEST_LINE = 24
 """In characters. A longer label or tooltip is wrapped, so that it fits a phone."""
-LOG_SCALE_FROM = 5
-"""Growth is drawn on a log scale once its highest point is this many times its lowest."""
 
 _AXIS = {
     "gridcolor": GRID,
@@ -64,7 +62,8 @@ def label(text: object) -> str:
 @lru_cache(1024)
 def wrapped(text: str) -> str:
     """A label on as many lines as it needs. Taking the breaks out gives the text back."""
-    return "<br>".join(map(label, textwrap.wrap(text, LONGEST_LINE, drop_whitespace=False)))
+    ending_a_word, cut_anywhere = rf".{{1,{LONGEST_LINE}}}(?:$|(?<=[ _]))", f".{{{LONGEST_LINE}}}"
+    return "<br>".join(map(label, re.findall(f"{ending_a_word}|{cut_anywhere}", text, re.DOTALL)))
 
 
 def values(numbers: Any) -> list[Any]:
@@ -142,13 +141,16 @@ def growth_of(returns: pd.Series) -> pd.Series:
     return pd.Series([1, *statistics.wealth(returns.fillna(0).to_numpy())], start.append(returns.index))
 
 
+def growth_axes(title: str = "Growth of 1") -> dict[int, dict[str, Any]]:
+    """The axis to use once the highest point is more than so many times the lowest."""
+    log_scale = axis(f"{title} (log scale)", ",.3~r", type="log", hoverformat=",.2f")
+    return {0: axis(title, ",.2f"), 5: log_scale | {"dtick": "D2"}, 1000: log_scale | {"dtick": 1}}
+
+
 def growth(traces: Sequence[dict[str, Any]], title: str = "Growth of 1", **layout: Any) -> Figure:
     levels = [level for trace in traces for level in trace["y"] if level is not None] or [1]
-    if min(levels) > 0 and max(levels) > LOG_SCALE_FROM * min(levels):
-        y = axis(f"{title} (log scale)", ",.3~r", type="log", dtick="D2" if max(levels) < 1e3 * min(levels) else 1)
-    else:
-        y = axis(title, ",.2f")
-    return over_time(traces, y | {"hoverformat": ",.2f"}, **layout)
+    spread = max(levels) / min(levels) if min(levels) > 0 else 1
+    return over_time(traces, [y for least, y in growth_axes(title).items() if spread > least][-1], **layout)
 
 
 def _whiskers(estimates: Sequence[Estimate]) -> dict[str, Any]:
@@ -205,9 +207,10 @@ def heat_map(frame: pd.DataFrame, x: dict[str, Any], title: str, spec: str, /, *
     cells = {
         "type": "heatmap",
         "z": values(frame),
+        "zhoverformat": spec,
         "ygap": 1,
         "hoverongaps": False,
-        "hovertemplate": f"%{{y}}<br>%{{x}}: %{{z:{spec}}}<extra></extra>",
+        "hovertemplate": "%{y}<br>%{x}: %{z}<extra></extra>",
         "colorbar": {
             "orientation": "h",
             "thickness": 8,

@@ -37,7 +37,8 @@ def waterfall(title: str, base_value: float, features: Sequence[str], contributi
     }
     names = [*(name for name, _ in steps), "score"]
     layout = {"height": 90 + plots.rows_height(names, 34), "showlegend": False, "margin": {"r": 60}}
-    figure = plots.figure([bars, numbers], plots.axis("Score", ",.3~r", nticks=4), plots.rows_axis(names), **layout)
+    x = plots.axis("Part of the score", ",.3~r", nticks=4, hoverformat="+.4f")
+    figure = plots.figure([bars, numbers], x, plots.rows_axis(names), **layout)
     reading = (
         f"From a base of {base_value:z.4f} to a score of {score:z.4f}: blue steps raise it and orange ones lower it."
     )

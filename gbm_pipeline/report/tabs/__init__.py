@@ -40,7 +40,10 @@ class Tab:
             return self.build(results, model)
         except NotFoundError as error:
             scored = f"Scores are ready for {results.scored_months[-1]}, but {error}."
-            return [Notice("Nothing to show yet.", [scored], label=self.title), overview.limits(results)]
+            return [
+                Notice("Nothing to show yet.", [scored], label=self.title, name="nothing"),
+                overview.limits(results),
+            ]
 
 
 TABS = (

@@ -63,7 +63,8 @@ def _trading_figures(results: Results, model: str, report: pd.DataFrame) -> Card
                 "impact is switched off" if math.isnan(summary.capacity) else "where impact eats the profit",
             ),
             Card("Delisted while held", f"{summary.stopped_positions:,}", "positions written off"),
-        ]
+        ],
+        name="trading",
     )
 
 
@@ -131,6 +132,7 @@ def _statistics(results: Results, model: str, report: pd.DataFrame, two_legs: bo
         [*header, "Worst drawdown", "Months up", "Total return"],
         [[name, *_cells(book)] for name, book in books.items()],
         wide=True,
+        name="statistics",
     )
 
 

@@ -11,22 +11,22 @@ BASELINE_COLOURS = (plots.ORANGE, plots.GREEN, plots.PINK, plots.GREY)
 
 
 def overview(results: Results, model: str) -> list[Block]:
+    verdict = verdict_notice(results, model)
+    return [verdict, limits(results), headline_figures(results, model), _net_growth(results, model)]
+
+
+def verdict_notice(results: Results, model: str) -> Notice:
     verdict = results.verdict(model)
     tone = "good" if verdict.skill and verdict.profitable else "mixed" if verdict.skill or verdict.profitable else "bad"
     tone = tone if results.summary(model).months >= FEWEST_MONTHS or results.faults(model) else "plain"
     headline = f"{verdict.headline[0].upper()}{verdict.headline[1:]}."
-    return [
-        Notice(headline, verdict.reasons, tone, f"Verdict on {model}"),
-        limits(results),
-        headline_figures(results, model),
-        _net_growth(results, model),
-    ]
+    return Notice(headline, verdict.reasons, tone, f"Verdict on {model}", name="verdict")
 
 
 def limits(results: Results) -> Notice:
     found = results.limits()
     lines = found or ["No gap in the data was found. A backtest is still no promise."]
-    return Notice("", lines, "caution" if found else "plain", "What limits the data")
+    return Notice("", lines, "caution" if found else "plain", "What limits the data", name="limits")
 
 
 def estimate_card(label: str, estimate: Estimate, spec: str) -> Card:
@@ -37,9 +37,6 @@ def headline_figures(results: Results, model: str) -> Cards:
     summary = results.summary(model)
     gaps = {name: gap.net_return for name, gap in results.differences(model).items() if name != UNIVERSE}
     toughest = sorted(gaps, key=lambda name: gaps[name].value)[:1]
-    tried = f"after {summary.trials} configuration{'s' * (summary.trials != 1)}"
-    can_tell = not (results.faults(model) or results.universe.flaw)
-    luck = (number(summary.deflated_sharpe, ".0%"), tried) if can_tell else (number(None), "this data cannot tell")
     return Cards(
         [
             estimate_card("Net return a year", summary.net.mean_return, "+.1%"),
@@ -47,9 +44,18 @@ def headline_figures(results: Results, model: str) -> Cards:
             estimate_card("Rank IC", summary.signal.rank_ic, ".3f"),
             *(estimate_card(f"Lead over {name}", gaps[name], "+.1%") for name in toughest),
             Card("Worst drawdown", number(summary.net.max_drawdown, ".1%"), "peak to trough, net"),
-            Card("Chance it beats luck", *luck),
-        ]
+            luck(results, model),
+        ],
+        name="headline",
     )
+
+
+def luck(results: Results, model: str) -> Card:
+    summary = results.summary(model)
+    tried = f"after {summary.trials} configuration{'s' * (summary.trials != 1)}"
+    can_tell = not (results.faults(model) or results.universe.flaw)
+    chance = (number(summary.deflated_sharpe, ".0%"), tried) if can_tell else (number(None), "this data cannot tell")
+    return Card("Chance it beats luck", *chance)
 
 
 def _net_growth(results: Results, model: str) -> Chart:

@@ -19,6 +19,7 @@ from gbm_pipeline.risk.groups import NO_SECTOR
 
 NAMES_SHOWN, MONTHS_SHOWN, FACTORS_SHOWN = 10, 5, 12
 SHARE, POINTS = "z.1%", "+z.2%"
+ADDED = "Added to the return"
 
 
 def risk(results: Results, model: str) -> list[Block]:
@@ -43,7 +44,7 @@ def of_book(book: BookRisk, whose: str = "") -> list[Block]:
     capital = money(book.capital, book.currency, short=True)
     label = f"{whose or f'The book of {book.model}'} at the close of {book.month}, on {capital}"
     tone = "caution" if book.left_out or book.notes else "plain"
-    notice = Notice("", [book.sentence(), *book.notes], tone, label, wide=True)
+    notice = Notice("", [book.sentence(), *book.notes], tone, label, wide=True, name="book")
     if book.weights.empty:
         return [notice]
     has_sectors = (book.sectors["sector"] != NO_SECTOR).any()
@@ -66,9 +67,10 @@ def of_return(earned: ReturnAttribution) -> list[Block]:
         is_leg = part in ("long", "short")
         detail = "before costs" if is_leg else "of the starting capital"
         cards.append(Card(f"{part} {'leg' if is_leg else 'cost'}".capitalize(), format(amount, POINTS), detail))
+    label = f"Where the return of {earned.model} came from"
     has_sectors = (earned.by_sector["sector"] != NO_SECTOR).any()
     return [
-        Notice("", [earned.sentence(), linking], label=f"Where the return of {earned.model} came from", wide=True),
+        Notice("", [earned.sentence(), linking], label=label, wide=True, name="earned"),
         Cards(cards),
         _by_factor(earned),
         *([_by_sector(earned)] if has_sectors else []),
@@ -93,7 +95,8 @@ def _figures(book: BookRisk) -> Cards:
             Card("Gross", f"{book.gross:.0%}", f"{(weights > 0).sum():,} long and {(weights < 0).sum():,} short"),
             Card("Net", f"{book.net:z.0%}", "longs less shorts"),
             Card("Sold in a day", sold, f"of the gross, at {VOLUME_SHARE:.0%} of each name's volume"),
-        ]
+        ],
+        name="risk_figures",
     )
 
 
@@ -143,7 +146,7 @@ def _with_total(shown: pd.DataFrame, whole: pd.DataFrame, label: str, amounts: l
 
 def _contributors(book: BookRisk) -> Table:
     names = book.names.assign(share=book.names["contribution"] / (book.predicted_vol or np.nan))
-    return table_of(
+    table = table_of(
         "Largest contributors to risk",
         f"Each name's part of the predicted {book.measure}, allowing for how it moves with the rest.",
         _with_total(names.head(NAMES_SHOWN), names, "ticker", ["weight", "active_weight", "contribution", "share"]),
@@ -153,6 +156,7 @@ def _contributors(book: BookRisk) -> Table:
         contribution=("Adds to risk", POINTS),
         share=("Share", SHARE),
     )
+    return replace(table, name="risk_contributors")
 
 
 def _slowest(book: BookRisk) -> Table:
@@ -211,7 +215,7 @@ def _by_factor(earned: ReturnAttribution) -> Chart:
         factor_return=("Factor paid", "+z.1%"),
         contribution=("Contribution", POINTS),
     )
-    return _bars("return_by_factor", table, rows.set_index("factor")["contribution"][:-1], plots.axis("", ".1~%"))
+    return _bars("return_by_factor", table, rows.set_index("factor")["contribution"][:-1], plots.axis(ADDED, ".1~%"))
 
 
 def _earnings(title: str, reading: str, rows: pd.DataFrame, **labels: str) -> Table:
@@ -238,4 +242,4 @@ def _build_up(earned: ReturnAttribution) -> Chart:
     traces = [plots.line(group, so_far[group], width=1.5) for group in so_far if so_far[group].any()]
     traces.append(plots.line("net", so_far.sum(axis=1), plots.INK, 2.5))
     reading = "What each source had added by each month's end; the lines add up to the net return."
-    return Chart("return_build_up", "Return through time", reading, plots.over_time(traces, plots.axis("", ".1~%")))
+    return Chart("return_build_up", "Return through time", reading, plots.over_time(traces, plots.axis(ADDED, ".1~%")))
