@@ -25,7 +25,7 @@ TEMPLATES = Environment(
 TEMPLATES.policies["json.dumps_function"] = lambda value, **_: msgspec.json.encode(value).decode()
 TEMPLATES.filters["kind"] = lambda block: type(block).__name__.lower()
 # Messages put commands between backticks, which a terminal shows as they are.
-TEMPLATES.filters["prose"] = lambda text: Markup(re.sub("`([^`]+)`", r"<code>\1</code>", escape(text)))
+TEMPLATES.filters["prose"] = lambda text: Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(text))))
 
 
 SCRIPTS = ("text", "charts", "statistics", "followers", "controls", "picker", "printing", "tabs")

@@ -62,8 +62,9 @@ def label(text: object) -> str:
 @lru_cache(1024)
 def wrapped(text: str) -> str:
     """A label on as many lines as it needs. Taking the breaks out gives the text back."""
-    ending_a_word, cut_anywhere = rf".{{1,{LONGEST_LINE}}}(?:$|(?<=[ _]))", f".{{{LONGEST_LINE}}}"
-    return "<br>".join(map(label, re.findall(f"{ending_a_word}|{cut_anywhere}", text, re.DOTALL)))
+    endings = ("$", "(?<= )", "(?<=_)", "")  # From the best place to end a line to the worst.
+    one_line = "|".join(f".{{1,{LONGEST_LINE}}}{ending}" for ending in endings)
+    return "<br>".join(map(label, re.findall(one_line, text, re.DOTALL)))
 
 
 def values(numbers: Any) -> list[Any]:
@@ -199,7 +200,7 @@ def ranking(frame: pd.DataFrame, x: dict[str, Any], notes: Iterable[str] | None 
         for name in frame
     ]
     names, row_height = list(frame.index), ROW_HEIGHT + 8 * (len(bars) - 1)
-    return figure(bars, x, rows_axis(names), height=90 + rows_height(names, row_height), bargap=0.3)
+    return figure(bars, {"nticks": 4} | x, rows_axis(names), height=90 + rows_height(names, row_height), bargap=0.3)
 
 
 def heat_map(frame: pd.DataFrame, x: dict[str, Any], title: str, spec: str, /, **trace: Any) -> Figure:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from gbm_pipeline.report.blocks import Block, Notice, Picks, Table
+from gbm_pipeline.report.blocks import Block, Cards, Notice, Picks, Table
 
 POSITIONS_SHOWN = 10
 
@@ -17,12 +17,15 @@ def sheets(tabs: Mapping[str, list[Block]]) -> list[list[Block]]:
     alarms = [block for block in tabs["monitors"] if isinstance(block, Notice) and block.tone == "bad"]
     verdict = named("overview", "nothing", "verdict", "limits", "headline", "net_growth")
     risk = named("risk", "nothing", "book", "risk_figures", "risk_variance", "risk_contributors")
-    earned = named("risk", "earned", "return_by_factor")
+    earned = named("risk", "earned", "return_by_factor", "return_by_name")
     notices = [block for block in tabs["picks"] if isinstance(block, Notice) and block.name != "limits"]
     positions = [table for block in tabs["picks"] if isinstance(block, Picks) for table in _largest(block)]
     # On paper blocks have other neighbours than on their tab.
-    paired = [replace(block, wide=block.name in ("nothing", "book", "risk_figures")) for block in risk + earned]
-    return [[*verdict, *named("equity", "statistics"), *alarms], [*paired, *positions, *notices]]
+    paired = [replace(block, wide=isinstance(block, Notice | Cards)) for block in risk + earned]
+    return [
+        [*verdict, *named("equity", "drawdown", "cost_sensitivity", "statistics"), *alarms],
+        [*paired, *positions, *notices],
+    ]
 
 
 def _largest(picks: Picks) -> list[Table]:

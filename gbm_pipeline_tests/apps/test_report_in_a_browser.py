@@ -30,7 +30,7 @@ def test_every_tab_is_drawn_and_fits_the_screen(run, viewport, request):
             assert all(plot.locator(".trace, .hm").count() for plot in plots)
             assert page.evaluate("document.documentElement.scrollWidth") <= viewport["width"]
             assert panel.evaluate(CUT_OFF_LABELS) == []
-            assert not re.search(r"[`…]|\de[+-]\d+\b(?<![0-9a-f]{8})", panel.inner_text())
+            assert not re.search(r"[`…]|<code>|\de[+-]\d+\b(?<![0-9a-f]{8})", panel.inner_text())
 
 
 def test_axe_finds_nothing_serious_and_every_chart_opens_a_table_by_keyboard(small):

@@ -78,7 +78,7 @@ def _recorded(results: Results, table: str) -> pd.DataFrame:
 def _audit(results: Results) -> Notice:
     findings = stored_audit(results.snapshot)
     if findings is None:
-        advice = "Run gbm audit to test these results for look-ahead, luck and survivorship."
+        advice = "Run `gbm audit` to test these results for look-ahead, luck and survivorship."
         return Notice("Not audited yet.", [advice], label="Audit")
     failed = [finding.test for finding in findings if finding.status == "fail"]
     lines = [" ".join([f"{found.test}: {found.status}.", found.summary, *found.details]) for found in findings]

@@ -234,7 +234,7 @@ def _by_name(earned: ReturnAttribution) -> Table:
     names = earned.by_name
     ends = names.head(NAMES_SHOWN // 2).index.union(names.tail(NAMES_SHOWN // 2).index)
     rows = _with_total(names.loc[ends], names, "ticker", list(names.select_dtypes(float)))
-    return _earnings("Return by name", "The worst and the best.", rows, ticker="Ticker")
+    return replace(_earnings("Return by name", "The worst and the best.", rows, ticker="Ticker"), name="return_by_name")
 
 
 def _build_up(earned: ReturnAttribution) -> Chart:

@@ -13,7 +13,7 @@ SWARM_POINTS = 150
 SWARM_BINS = 40
 FIGURES = ",.3~r"
 """Three significant figures, never with an exponent."""
-STRENGTH = "Mean |contribution| to the score"
+STRENGTH = "Mean |contribution|"
 
 
 def attribution(results: Results, model: str) -> list[Block]:
@@ -93,7 +93,7 @@ def _beeswarm(drivers: Attribution, features: list[str]) -> Chart:
         },
         "hoverinfo": "skip",
     }
-    x, height = plots.axis("Contribution to the score", FIGURES), 90 + plots.rows_height(features)
+    x, height = plots.axis("Contribution", FIGURES, nticks=4), 90 + plots.rows_height(features)
     return Chart(
         "shap_beeswarm",
         "Which way each feature pushes",
