@@ -1,4 +1,7 @@
-"""A function or an estimator as a pickle, with a digest that changes when its meaning does and not otherwise."""
+"""A function or an estimator as a pickle, with a digest that changes when its meaning does and not otherwise.
+
+A function or class is saved with the globals and local modules that it uses, but not with the files that it reads.
+"""
 
 import dis
 import io

@@ -33,7 +33,12 @@ def record(
     again: Annotated[bool, typer.Option("--again", help="Count it even if the same is on record.")] = False,
     csv: Annotated[bool, typer.Option("--csv", help="Print every entry's rows as CSV.")] = False,
 ) -> None:
-    """Record deposits and fills in the account, or check a statement against it. Alone, show the account."""
+    """Record deposits and fills in the account, or check a statement against it. Alone, show the account.
+
+    Income counts in the return, and a deposit does not. A reversed entry stays
+    in the list, but no longer counts. Entries made while the demo is active do
+    not count for real data.
+    """
     from gbm_pipeline.cli.bookkeeping import Bookkeeper
 
     given = {

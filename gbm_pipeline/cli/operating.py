@@ -12,7 +12,13 @@ if TYPE_CHECKING:
 
 @with_flags
 def ui(flags: Flags, port: Annotated[int, typer.Option(min=1, max=65535, help="Port on 127.0.0.1.")] = 3000) -> None:
-    """Open the Dagster UI, with the daemon that runs backfills and the monthly schedule."""
+    """Open the Dagster UI, with the daemon that runs backfills and the monthly schedule.
+
+    Each run reads gbm.toml again, with this command's flags laid over it.
+    History is kept in the data directory, unless DAGSTER_HOME is set. The report
+    is linked from the page of the asset `report`. The launchpad cannot change
+    the source or the data directory.
+    """
     from gbm_pipeline.assets.graph import open_catalog
     from gbm_pipeline.assets.wiring.ui import HOST, require_free, serve
     from gbm_pipeline.cli.output import say
@@ -33,7 +39,11 @@ def status(
         bool, typer.Option("--check", help="Only say what needs a person, and exit with 1 if anything does.")
     ] = False,
 ) -> None:
-    """Show which months are built, stale or missing, and why, and the newest month's monitors."""
+    """Show which months are built, stale or missing, and why, and the newest month's monitors.
+
+    A month whose input is not up to date counts as stale, but is kept if that
+    input comes out the same.
+    """
     from gbm_pipeline.assets.graph import open_catalog
     from gbm_pipeline.cli.output import say, say_wrapped
     from gbm_pipeline.results.attention import needs_attention
@@ -88,7 +98,8 @@ def clean(
     flags: Flags,
     grace: Annotated[int, typer.Option(min=0, metavar="MINUTES", help="Spare what was in use this recently.")] = 60,
     other_settings: Annotated[
-        bool, typer.Option("--other-settings", help="Also free what was built under other settings.")
+        bool,
+        typer.Option("--other-settings", help="Also free what other settings built. No command may be reading that."),
     ] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would be freed.")] = False,
 ) -> None:

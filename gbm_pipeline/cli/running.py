@@ -101,7 +101,12 @@ def build(
     as_of: Annotated[str, typer.Option(metavar="DATE", help="A month, or a day in it.")],
     csv: Csv = False,
 ) -> None:
-    """Build one month's normalised factors, as known at its close, and print them."""
+    """Build one month's normalised factors, as known at its close, and print them.
+
+    After the source has gained a month, this command's tables reach `gbm query`
+    only once `gbm run` has caught up. Until then readers keep the last whole
+    result.
+    """
     from gbm_pipeline.cli.output import number, say, show_table, write_csv
     from gbm_pipeline.cli.progress import run_with_progress
     from gbm_pipeline.common import months

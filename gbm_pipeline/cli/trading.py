@@ -74,13 +74,27 @@ def picks(
         Literal["plain", "ibkr"] | None,
         typer.Option("--format", help="Print orders as CSV: for any broker, or as an Interactive Brokers basket."),
     ] = None,
-    lot: Annotated[int, typer.Option(min=1, max=1_000_000, metavar="SHARES", help="Trade in multiples of this.")] = 1,
+    lot: Annotated[
+        int,
+        typer.Option(
+            min=1, max=1_000_000, metavar="SHARES", help="Trade in multiples of this, except to close a position."
+        ),
+    ] = 1,
     limit_bps: Annotated[
         float, typer.Option(min=0, max=5000, metavar="N", help="How far past the last close an order's limit lies.")
     ] = 100,
     at_close: Annotated[bool, typer.Option("--at-close", help="Make the basket's orders limit-on-close.")] = False,
 ) -> None:
-    """Show the newest month's target weights, the trades that reach them, and each name's reasons."""
+    """Show the newest month's target weights, the trades that reach them, and each name's reasons.
+
+    The reasons are the three features that push a name's score furthest towards
+    its side.
+
+    Plain orders have the columns ticker, side (buy, sell, short or cover),
+    shares, limit_price, price, price_date, value, volume_share and
+    expected_cost. A trade through zero is two orders. Interactive Brokers takes
+    only BUY and SELL from most accounts, so a basket has the side in OrderRef.
+    """
     from gbm_pipeline.account.orders import Terms, ibkr_basket
     from gbm_pipeline.cli.output import say
     from gbm_pipeline.common.money import money

@@ -76,15 +76,24 @@ class Universe(Section):
     write_off_months: int = Field(
         6, ge=1, le=24, description="Whole months without a price after which a name is written off."
     )
-    delisting_return: float = Field(0.0, ge=-1, le=1, description="Return booked when a name is written off.")
+    delisting_return: float = Field(
+        0.0,
+        ge=-1,
+        le=1,
+        description="Return booked when a name is written off. A negative one would flatter the shorts on takeovers.",
+    )
 
 
 class Checks(Section):
+    """A check needs three cases to fail, so one or two unlucky names never stop a small universe."""
+
     min_price_coverage: float = Field(
         0.8, ge=0, le=1, description="Least share of the last three months' names with a price at this month's end."
     )
     max_bad_prices: float = Field(0.2, ge=0, le=1, description="Largest share of a month's rows that are impossible.")
-    max_stale_names: float = Field(0.5, ge=0, le=1, description="Largest share of names whose price never moved.")
+    max_stale_names: float = Field(
+        0.5, ge=0, le=1, description="Largest share of names that stood still in a month's last five days."
+    )
     max_jump_names: float = Field(
         0.05, ge=0, le=1, description="Largest share of names with a split-sized jump that nothing explains."
     )

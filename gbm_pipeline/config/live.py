@@ -19,24 +19,35 @@ class Live(Section):
     tickers: Names = Field((), description="Tickers to download.")
     universe_file: Path | None = Field(None, description="Instead of tickers: a list, or a CSV with a ticker column.")
     membership: str | None = Field(
-        None, description="Instead of tickers: path or URL of a table of ticker, start_date, end_date."
+        None,
+        description="Instead of tickers: path or URL of a table of ticker, start_date, end_date, up to 50 MB. A URL "
+        "is stored with the settings, so keep tokens out of it.",
     )
     aliases: Path | None = Field(None, description="Renames for `membership`: a CSV of ticker, former_ticker, until.")
     history_start: MonthSetting | None = Field(
-        None, description="First month of prices; 2005-01 if unset. Scores begin two years later."
+        None,
+        description="First month of prices; 2005-01 if unset. Scores begin two years later. It shapes every fit, so "
+        "a change after results are published needs `gbm fetch --refresh`.",
     )
     filings: bool = Field(True, description="Download fundamentals and sectors from the SEC.")
     ciks: dict[str, tuple[Annotated[int, Field(ge=1, lt=10**10)], ...]] = Field(
         {}, description="All of a ticker's CIKs, in place of the SEC's own list."
     )
     macro: Names = Field(("T10Y2Y", "VIXCLS", "BAA10Y", "DGS3MO"), description="FRED series to download.")
-    bulk_from: int = Field(1500, ge=1, description="Companies from which the SEC's bulk zip is downloaded instead.")
+    bulk_from: int = Field(
+        1500, ge=1, description="From this many companies on, the SEC's bulk zip is downloaded. Allow 2 GB for it."
+    )
     connections: int = Field(4, ge=1, le=32, description="Downloads at once.")
     timeout: float = Field(30.0, gt=0, le=600, description="Seconds to wait for a service.")
     attempts: int = Field(4, ge=1, le=10, description="Tries for each download.")
     backoff: float = Field(2.0, ge=0, le=60, description="Seconds before the second try; doubles with each one.")
     yahoo_rate: float = Field(4.0, ge=0.01, le=1000, description="Most requests a second to Yahoo.")
-    sec_rate: float = Field(8.0, ge=0.01, le=10, description="Most requests a second to the SEC, which allows 10.")
+    sec_rate: float = Field(
+        8.0,
+        ge=0.01,
+        le=10,
+        description="Most requests a second to the SEC, which allows 10 from all your machines together.",
+    )
 
     @field_validator("ciks", mode="before")
     @classmethod

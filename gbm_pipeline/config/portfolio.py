@@ -21,6 +21,8 @@ TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".parquet", ".gz")
 
 
 class Gate(Section):
+    """An entry of `portfolio.gates`. It does not apply while its series has no current value."""
+
     series: str = Field(description="A macro series, as known at the month's close.")
     above: float | None = Field(None, description="The rule holds when the series is above this.")
     below: float | None = Field(None, description="The rule holds when the series is below this.")
@@ -61,18 +63,32 @@ def with_method(values: Mapping[str, Any]) -> Values:
 
 
 class Portfolio(Section):
+    """The settings from `risk_target` to `min_trade` are for the optimised book, and the later ones for quantiles."""
+
     method: Literal["optimised", "quantiles"] = Field(
         "optimised", description="How the book is made. A setting that only one method has selects it."
     )
     inception: MonthSetting | None = Field(None, description="Month of the first book; `start` if unset.")
     side: Literal["long_short", "long_only"] = Field("long_short", description="Which legs to hold.")
-    benchmark: Path | None = Field(None, description="Long-only: a file of date, ticker, weight. Else cap or equal.")
+    benchmark: Path | None = Field(
+        None,
+        description="Long-only: a file of date, ticker, weight; weights drift between its dates. If unset, the "
+        "eligible names by market cap, or else equally.",
+    )
     restricted: TickerList = Field((), description="Names never to hold: a list of tickers, or a file.")
     no_short: TickerList = Field((), description="Names never to short: a list of tickers, or a file.")
-    max_weight: float | None = Field(None, gt=0, le=1, description="Largest position, as a share of capital.")
+    max_weight: float | None = Field(
+        None,
+        gt=0,
+        le=1,
+        description="Largest position, as a share of capital. If unset, an optimised long-short book takes the "
+        "largest of 1%, three equal shares and twice `min_position`.",
+    )
     sector_neutral: bool = Field(False, description="Take no view on sectors; long-short nets each sector to zero.")
     beta_neutral: bool = Field(
-        False, description="Make the book's beta zero. An optimised long-short book always does."
+        False,
+        description="Make the book's beta zero, as an optimised long-short book always does. A quantile book is "
+        "then no longer dollar-neutral, unless it is sector-neutral too.",
     )
     gates: tuple[Gate, ...] = Field((), description="Macro rules that scale the book.")
 
@@ -82,9 +98,19 @@ class Portfolio(Section):
     max_gross: float = Field(
         2.0, gt=0, le=10, description="Long-short: most longs plus shorts, as a multiple of capital."
     )
-    max_active: float | None = Field(None, gt=0, le=1, description="Long-only: furthest a name is from its benchmark.")
+    max_active: float | None = Field(
+        None,
+        gt=0,
+        le=1,
+        description="Long-only: furthest a name is from its benchmark weight. If unset, as for `max_weight`.",
+    )
     max_sector: float = Field(0.05, ge=0, le=1, description="Largest net or active weight in a sector.")
-    max_turnover: float | None = Field(None, gt=0, le=20, description="Most bought plus sold in a month.")
+    max_turnover: float | None = Field(
+        None,
+        gt=0,
+        le=20,
+        description="Most bought plus sold in a month, as a share of capital. The first book is exempt.",
+    )
     max_position_volume: float = Field(0.5, gt=0, le=1000, description="Largest position, in days of a name's volume.")
     max_trade_volume: float = Field(0.25, gt=0, le=1000, description="Largest trade, in days of a name's volume.")
     min_short_price: float = Field(5.0, ge=0, description="No short in a name that closes below this.")
@@ -95,7 +121,12 @@ class Portfolio(Section):
     quantiles: int = Field(10, ge=2, le=100, description="A leg holds one of this many quantiles.")
     top_n: int | None = Field(None, ge=1, le=10**6, description="A leg holds this many names, instead of a quantile.")
     weighting: Literal["equal", "value", "inverse_vol"] = Field("equal", description="How names are weighted.")
-    target_vol: float = Field(0.15, gt=0, le=1, description="Yearly volatility of a position under inverse_vol.")
+    target_vol: float = Field(
+        0.15,
+        gt=0,
+        le=1,
+        description="Under inverse_vol, each of a leg's n names weighs 1/n times this over its own volatility.",
+    )
     exit_band: float = Field(
         4.0, ge=1, le=50, description="A held name stays while within this multiple of the leg's size; 1 is no band."
     )
@@ -139,7 +170,9 @@ class Costs(Section):
 
 
 class Evaluation(Section):
-    french: Path | None = Field(None, description="Folder with Ken French's five-factor and momentum files.")
+    french: Path | None = Field(
+        None, description="Folder with Ken French's five-factor and momentum files as downloaded, for alpha."
+    )
     holdout: MonthSetting | None = Field(None, description="First month of the final hold-out, hidden until revealed.")
     reveal: bool = Field(False, description="Show the hold-out's results.")
     risk_free: str = Field("DGS3MO", description="Macro series, in percent a year, that cash earns.")

@@ -1,4 +1,8 @@
-"""Settings as results keep them: by value, and so that a later release or a copied project can still read them."""
+"""Settings as results keep them: by value, and so that a later release or a copied project can still read them.
+
+In a project that was copied or moved, a stored path follows the data directory if there is something at the same place
+beside the copy. A data directory that was copied alone keeps its paths. Neither refits anything.
+"""
 
 from collections.abc import Iterator
 from functools import reduce

@@ -1,4 +1,7 @@
-"""Statistics of monthly series. Each is tested against statsmodels, arch or empyrical, whose imports are slow."""
+"""Statistics of monthly series. Each is tested against statsmodels, arch or empyrical, whose imports are slow.
+
+Of n months, Newey-West errors use floor(4 (n / 100) ** (2 / 9)) lags, and the bootstrap's blocks last n ** (1 / 3).
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass

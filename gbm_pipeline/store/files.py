@@ -1,4 +1,8 @@
-"""Writing files so that a crash leaves the old content or the new, never a part."""
+"""Writing files so that a crash leaves the old content or the new, never a part.
+
+Snapshots, published books and the account are synced to disk. Other files are not, so after a power cut a command may
+find one damaged, and the next run builds it again.
+"""
 
 import errno
 import hashlib

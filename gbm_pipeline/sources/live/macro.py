@@ -1,4 +1,9 @@
-"""Brings each macro series up to a month's close."""
+"""Brings each macro series up to a month's close.
+
+Series that gates or the risk-free rate name are downloaded too. A slow series is read by ALFRED's vintages. One with a
+declared lag has today's revised values instead, which also serves where FRED refuses a series for having too many
+vintages.
+"""
 
 import pandas as pd
 

@@ -1,4 +1,12 @@
-"""Columns of text to tickers, dates and numbers. What can be read in two ways is refused, not guessed."""
+"""Columns of text to tickers, dates and numbers. What can be read in two ways is refused, not guessed.
+
+- Dates may be `2024-01-31`, `2024/1/31`, `20240131`, `31.01.2024`, `1/31/24`, `31 Jan 2024`, a spreadsheet's serial
+  numbers, or Unix seconds or milliseconds. The day is taken as written, whatever time follows it, unless every time is
+  midnight UTC.
+- Numbers may be `1,234.5`, `1.234,5`, `1 234,5`, `$212.69`, `(12.5)`, `1e-3` or `52.3M`, but have no percent sign. An
+  empty cell, `.`, `-`, `null`, `NaN`, `N/A` and a spreadsheet's errors are missing values.
+- Tickers may be in any case. `AAPL.US` is `AAPL`, while `BP.L` keeps its exchange.
+"""
 
 import io
 import re

@@ -1,4 +1,9 @@
-"""The one place where a user's table becomes a frame."""
+"""The one place where a user's table becomes a frame.
+
+A table is `.csv`, `.tsv`, `.txt`, `.parquet`, `.xlsx`, `.xls` or `.ods`. Text is UTF-8, with commas, semicolons, tabs
+or bars between cells. Titles above the header (in the first 60 lines), a row of units, repeated headers, a final total,
+`#` remarks and vendors' footers are passed over. Identical rows count once, and conflicting ones are refused.
+"""
 
 import csv
 from collections.abc import Iterator, Mapping, Sequence

@@ -1,4 +1,7 @@
-"""CRSP's daily stock file, in the legacy layout and in the one called CIZ."""
+"""CRSP's daily stock file, in the legacy layout and in the one called CIZ.
+
+Returns come from RET, or from the price's own move where RET holds a code. Splits come from CFACSHR, or else CFACPR.
+"""
 
 from collections.abc import Sequence
 from pathlib import Path

@@ -1,4 +1,14 @@
-"""Large moves: which are false, and which may be unlisted splits. Every rule looks only backwards."""
+"""Large moves: which are false, and which may be unlisted splits. Every rule looks only backwards.
+
+Usual volume is the median of the previous 21 days, and heavy trading is twice that in both shares and dollars.
+
+- A move is false if the price triples on under half the usual volume, rises 20 times or falls 50 times on under triple
+  the usual volume, or rises by about 100 or 1,000 times. So is a quiet step of over 4.5 times back from such a price.
+  Its return is missing, and a later move that undoes it leaves no return behind.
+- A move beyond 1.9 times either way, or 1.38 times in a calm stock, is unexplained without heavy trading. It is kept,
+  named, and counted by the check on jumps.
+- With heavy trading, a move by about a split's ratio is kept and named, but not counted, since most are real.
+"""
 
 import math
 from dataclasses import dataclass, field

@@ -1,4 +1,12 @@
-"""One price file, in whichever layout, to rows of ticker, date and values."""
+"""One price file, in whichever layout, to rows of ticker, date and values.
+
+- A long table has a row for each ticker and day. Parquet may be partitioned, as in
+  `prices.parquet/ticker=AAPL/part-0.parquet`.
+- A file for one ticker may take it from its name, such as `AAPL.csv`, `aapl_us_d.csv` or `HistoricalData_AAPL.csv`.
+- A file for one day has a ticker column, and its date in a column or in its name, such as `NYSE_20240131.csv`.
+- A wide table has a date column, and then a column of closes for each ticker. With several fields it has yfinance's two
+  or three header rows, or headings such as `Close_AAPL` and `AAPL.Close`.
+"""
 
 import re
 from collections.abc import Sequence
