@@ -41,8 +41,8 @@ class RankingNetwork(Mlp):
 
         # One thread keeps sums in one order. PyTorch's own generator is shared by all threads, so it is not used.
         torch.set_num_threads(1)
-        rng, values = np.random.default_rng(options.seed), data.values[rows]
-        labels = data.label[rows] / (data.label[rows].std() or 1)
+        # On a wider scale than percentiles, ListNet's softmax would favour volatile names, which come first most often.
+        rng, values, labels = np.random.default_rng(options.seed), data.values[rows], data.percentile[rows]
         initial = rng.normal(0, len(data.names) ** -0.5, (len(data.names), HIDDEN)), np.zeros(HIDDEN), np.zeros(HIDDEN)
         inner, bias, outer = weights = [torch.tensor(each, dtype=torch.float32, requires_grad=True) for each in initial]
         optimiser = torch.optim.Adam(weights, RATE, weight_decay=WEIGHT_DECAY, fused=True)
