@@ -72,14 +72,15 @@ def _table(
 ) -> tuple[np.ndarray, np.ndarray]:
     """SHAP values by (group, way) and feature, and each group's splits. Sibling leaves share a group."""
     depth, real = nodes.shape[1], nodes >= 0
-    goes_left = (np.arange(2**depth)[:, None] >> np.arange(depth) & 1).astype(bool)
-    follows = goes_left == (children == forest.left[nodes])[:, None, :]
+    bits = 1 << np.arange(depth)
     # Splits on one feature count as one player, seated where that feature first appears on the path.
     feature = np.where(real, forest.feature[nodes], -1)
     same = (feature[:, :, None] == feature[:, None, :]) & real[:, :, None]
     seated = same & (same.argmax(2) == np.arange(depth))[:, :, None]
     z = np.where(seated, shares[:, None, :], 1).prod(2)[:, None, :]
-    o = ~(seated[:, None] & ~follows[:, :, None, :]).any(3)
+    # As bits, one a level: where each way leaves the leaf's path, and the levels that each player sits at.
+    strays = np.arange(2**depth) ^ ((children == forest.left[nodes]) @ bits)[:, None]
+    o = strays[:, :, None] & (seated @ bits)[:, None, :] == 0
 
     integral = np.zeros(o.shape)
     for point, weight in zip(*np.polynomial.legendre.leggauss((depth + 1) // 2), strict=True):
