@@ -183,7 +183,7 @@ def test_a_table_passes_the_audit_follows_edits_and_refuses_millions(small, smal
 @pytest.mark.slow
 @needs_shared
 def test_real_filings_as_a_table_give_the_same_factors(tmp_path):
-    """Every fourth company. A table has no public float, so the guess at receipts that rests on it is turned off."""
+    """Every fourth company."""
     (source := tmp_path / "filed").mkdir()
     securities, prices = pd.read_csv(SHARED / "sp500/securities.csv")[::4], SHARED / "sp500/prices.parquet"
     securities.to_csv(source / "securities.csv", index=False)
@@ -191,9 +191,8 @@ def test_real_filings_as_a_table_give_the_same_factors(tmp_path):
     for name in ("splits.csv", "companyfacts.zip"):
         shutil.copyfile(SHARED / "sp500" / name, source / name)
     with_table(source, tmp_path / "plain")
-    data = {"shares_per_receipt": dict.fromkeys(securities["ticker"], 1)}
     filed, plain = (
-        build_quickly(settings_for(folder, tmp_path / "data", data=data), "factor_panel")[0].table("factor_panel")
+        build_quickly(settings_for(folder, tmp_path / "data"), "factor_panel")[0].table("factor_panel")
         for folder in (source, tmp_path / "plain")
     )
     assert filed["earnings_yield"].count() > 8_000
