@@ -22,7 +22,8 @@ from gbm_pipeline.forecasts import trees
 from gbm_pipeline.forecasts.columns import TARGETS, describe_features
 from gbm_pipeline.forecasts.examples import Examples, examples_by_target
 from gbm_pipeline.forecasts.forecasters import FEWEST_TRAINING_ROWS, FORECASTERS
-from gbm_pipeline.forecasts.scoring import Contest, contests_in, intervals, leaderboard_rows, with_outcomes
+from gbm_pipeline.forecasts.intervals import intervals
+from gbm_pipeline.forecasts.scoring import Contest, contests_in, leaderboard_rows, with_outcomes
 from gbm_pipeline.forecasts.signals import signals
 
 Returns = Annotated[Months, History("monthly_returns")]
@@ -263,6 +264,7 @@ LEADERBOARD = {
     **_with_interval("mase", "The mean absolute error, over each company's usual yearly change."),
     **_with_interval("versus_naive", "That over the seasonal naive's."),
     **floats(coverage="The share of outcomes inside the 80% interval."),
+    **floats(interval_score="That interval's mean width plus ten times any miss, scaled as in MASE."),
     **SERVED,
 }
 

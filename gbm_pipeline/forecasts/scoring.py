@@ -1,6 +1,7 @@
-"""Forecasts against what was then filed: MASE with intervals, the choice of a model, and calibrated intervals."""
+"""Forecasts against what was then filed: MASE with intervals, and the choice of a model."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -9,15 +10,12 @@ import pandas as pd
 from gbm_pipeline.common.arrays import month_numbers
 from gbm_pipeline.config.forecasts import MODELS, NAIVE
 from gbm_pipeline.forecasts.columns import SERVED, TARGETS
-from gbm_pipeline.forecasts.lags import TOLERANCE_DAYS
+from gbm_pipeline.forecasts.intervals import interval_score
+from gbm_pipeline.forecasts.lags import TOLERANCE_DAYS, mean
 
 RESAMPLES = 500
 FEWEST_QUARTERS = 4
 """Calendar quarters of scored forecasts before an interval is given, or any model is trusted over the naive."""
-COVERAGE = 0.8
-CALIBRATION_MONTHS = 3
-CALIBRATION_POINTS = (20, 200)
-"""The fewest errors that give an interval, and how many it reaches further back than those months to find."""
 
 
 def with_outcomes(forecasts: pd.DataFrame, panel: pd.DataFrame) -> pd.DataFrame:
@@ -51,6 +49,7 @@ class Standing(NamedTuple):
     versus_naive_low: float
     versus_naive_high: float
     coverage: float
+    interval_score: float
 
 
 class Contest:
@@ -63,26 +62,29 @@ class Contest:
     def __init__(self, rows: pd.DataFrame) -> None:
         rows = rows.dropna(subset="actual")
         if "served" in rows:
-            rows = pd.concat([rows, rows[rows["served"]].assign(model=SERVED)])
-        covered = (
-            rows["actual"].between(rows["low"], rows["high"]).where(rows["low"].notna()) if "low" in rows else None
-        )
-        rows = rows.assign(error=rows["residual"].abs() / rows["scale"], covered=pd.Series(covered, rows.index, float))
-        wide = rows.pivot(index=["actual_month", "ticker", "month"], columns="model", values=["error", "covered"])
+            rows = pd.concat([rows, rows[rows["served"]].assign(model=SERVED)], ignore_index=True)
+        low, high = (rows.get(end, pd.Series(np.nan, rows.index)) for end in ("low", "high"))
+        parts = {
+            "error": rows["residual"].abs() / rows["scale"],
+            "covered": rows["actual"].between(low, high).astype(float).where(low.notna()),
+            "interval_score": interval_score(low, high, rows["actual"]) / rows["scale"],
+        }
+        wide = rows.assign(**parts).pivot(index=["actual_month", "ticker", "month"], columns="model", values=[*parts])
         self.models = [model for model in (*MODELS, SERVED) if ("error", model) in wide]
         # Until there is enough to learn from, the naive forecasts alone. Those points are no contest.
         wide = wide.loc[wide.reindex(columns=[("error", model) for model in MODELS[1:]]).notna().any(axis=1)]
-        self._errors, self._covered = (
-            wide[[(part, m) for m in self.models]].to_numpy(float) for part in ("error", "covered")
+        self._errors, self._covered, self._interval_scores = (
+            wide[[(part, m) for m in self.models]].to_numpy(float) for part in parts
         )
         if np.isnan(self._errors).any():
             raise AssertionError("the models were not scored on the same points")
         self._settled, self._origin = (month_numbers(wide.index.get_level_values(n)) for n in ("actual_month", "month"))
         self._company = wide.index.get_level_values("ticker").factorize(sort=True)[0]
+        self._draws: dict[tuple[int, int], np.ndarray] = {}
 
     def winner(self, month: int) -> str:
         """On points settled by `month`: the most explainable model that the best does not beat by more than chance."""
-        draws = self._mase(self._settled <= month)
+        draws = self._judged(month)[1]
         if len(draws) <= 1:
             return NAIVE
         draws = draws[:, [model != SERVED for model in self.models]]
@@ -91,15 +93,20 @@ class Contest:
 
     def standings(self, month: int, since: int = 0) -> list[Standing]:
         """A row per model, on the points settled by `month` whose origin is not before `since`."""
-        points = (self._settled <= month) & (self._origin >= since)
-        draws, rows = self._mase(points), []
+        points, draws = self._judged(month, since)
+        companies, rows = len(np.unique(self._company[points])), []
         for column, model in enumerate(self.models if points.any() else []):
-            covered = self._covered[points, column]
-            companies = len(np.unique(self._company[points]))
             mase, versus_naive = _with_interval(draws[:, column]), _with_interval(draws[:, column] / draws[:, 0])
-            coverage = np.nan if np.isnan(covered).all() else np.nanmean(covered)
-            rows.append(Standing(model, len(covered), companies, *mase, *versus_naive, coverage))
+            coverage, score = mean(np.array([self._covered[points, column], self._interval_scores[points, column]]))
+            rows.append(Standing(model, int(points.sum()), companies, *mase, *versus_naive, coverage, score))
         return rows
+
+    def _judged(self, month: int, since: int = 0) -> tuple[np.ndarray, np.ndarray]:
+        """The points that count, and their `_mase`, which a month's winner and its standings share."""
+        points = (self._settled <= month) & (self._origin >= since)
+        if (month, since) not in self._draws:
+            self._draws[month, since] = self._mase(points)
+        return points, self._draws[month, since]
 
     def _mase(self, points: np.ndarray) -> np.ndarray:
         """By model: the MASE, then its resamples. Shocks hit many companies at once, so quarters are drawn too."""
@@ -109,14 +116,24 @@ class Contest:
             np.unique(key[points], return_inverse=True)[1] for key in (self._company, self._origin // 3)
         )
         shape = company.max() + 1, quarter.max() + 1
-        rng, resamples = np.random.default_rng(0), RESAMPLES if shape[1] >= FEWEST_QUARTERS else 0
-        of_company, of_quarter = (np.hstack([np.ones((n, 1)), rng.standard_exponential((n, resamples))]) for n in shape)
+        of_company, of_quarter = _bootstrap_weights(*shape)
 
         def totals(values: np.ndarray | None) -> np.ndarray:
             return np.bincount(company * shape[1] + quarter, values, shape[0] * shape[1]).reshape(shape) @ of_quarter
 
-        weight = of_company / of_company.sum(0) / totals(None)
-        return np.column_stack([(totals(errors) * weight).sum(0) for errors in self._errors[points].T])
+        weight = of_company / totals(None)
+        return np.column_stack([np.einsum("cr,cr->r", totals(errors), weight) for errors in self._errors[points].T])
+
+
+@lru_cache(16)
+def _bootstrap_weights(companies: int, quarters: int) -> tuple[np.ndarray, np.ndarray]:
+    """Of each company and each quarter, by resample. The first column is the sample itself."""
+    rng, resamples = np.random.default_rng(0), RESAMPLES if quarters >= FEWEST_QUARTERS else 0
+    of_company, of_quarter = (
+        np.hstack([np.ones((count, 1)), rng.standard_exponential((count, resamples))])
+        for count in (companies, quarters)
+    )
+    return of_company / of_company.sum(0), of_quarter
 
 
 def contests_in(outcomes: pd.DataFrame) -> dict[str, Contest]:
@@ -131,23 +148,3 @@ def leaderboard_rows(contests: Mapping[str, Contest], month: int, since: int = 0
 def _with_interval(draws: np.ndarray) -> tuple[float, float, float]:
     low, high = np.quantile(draws[1:], [0.025, 0.975]) if len(draws) > 1 else (np.nan, np.nan)
     return draws[0], low, high
-
-
-def intervals(rows: pd.DataFrame) -> pd.DataFrame:
-    """`low` and `high` for one model's forecasts of one target, given as rows of `with_outcomes`.
-
-    Split conformal: the 10th and 90th percentiles of the residuals settled in the quarter to each origin, over the
-    company's usual miss. NaN while too few have settled.
-    """
-    settled = rows.dropna(subset="actual").sort_values(["actual_month", "ticker", "month"])
-    known, residuals = month_numbers(settled["actual_month"]), (settled["residual"] / settled["usual_miss"]).to_numpy()
-    origins, offsets = month_numbers(rows["month"]), np.full((len(rows), 2), np.nan)
-    for month in np.unique(origins):
-        start, stop = np.searchsorted(known, [month - CALIBRATION_MONTHS, month], side="right")
-        if stop >= CALIBRATION_POINTS[0]:
-            recent = residuals[min(start, max(stop - CALIBRATION_POINTS[1], 0)) : stop]
-            low, high = np.quantile(recent, [(1 - COVERAGE) / 2, (1 + COVERAGE) / 2], method="weibull")
-            offsets[origins == month] = min(low, 0), max(high, 0)
-    ends = rows[["forecast"]].to_numpy() + offsets * rows[["usual_miss"]].to_numpy()
-    floor = np.where(rows["target"] == "revenue", rows["forecast"].clip(upper=0), -np.inf)
-    return pd.DataFrame({"low": np.maximum(ends[:, 0], floor), "high": ends[:, 1]}, rows.index)

@@ -15,7 +15,7 @@ from gbm_pipeline.forecasts.columns import TARGETS, describe_features
 from gbm_pipeline.forecasts.examples import FEWEST_CHANGES
 from gbm_pipeline.forecasts.prices import Choice, accuracy, fewest_days
 from gbm_pipeline.forecasts.quarters import company_names
-from gbm_pipeline.forecasts.scoring import contests_in, leaderboard_rows, with_outcomes
+from gbm_pipeline.forecasts.scoring import Standing, contests_in, leaderboard_rows, with_outcomes
 from gbm_pipeline.forecasts.signals import FRESH_MONTHS
 from gbm_pipeline.results.results import Results
 
@@ -157,13 +157,13 @@ def leaderboard(results: Results, since: Month | None = None) -> pd.DataFrame:
     """A row per target and model, on all origins or on those from `since`.
 
     Columns: target, model, points, companies, mase, mase_low, mase_high, versus_naive, versus_naive_low,
-    versus_naive_high (95%), coverage (of the 80% intervals), served (the model in use now). The model named `served`
-    is whichever was in use at each origin.
+    versus_naive_high (95%), coverage and interval_score (of the 80% intervals), served (the model in use now). The
+    model named `served` is whichever was in use at each origin.
     """
     _require_built(results, "forecast_leaderboard")
     if not (month := _newest(results, results.snapshot.months("forecast_leaderboard"))):
         raise NotFoundError("too little history for a leaderboard: no fitted model's forecast has met its filing yet")
-    board = _rows(results, "forecast_leaderboard", month=month).drop(columns="month")
+    board = _rows(results, "forecast_leaderboard", month=month).reindex(columns=["target", *Standing._fields, "served"])
     if since is None:
         return board
     rows = leaderboard_rows(contests_in(backtest(results)), months.number(month), months.number(since))

@@ -2,7 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from gbm_pipeline.forecasts.scoring import Contest, intervals
+from gbm_pipeline.forecasts.intervals import intervals
+from gbm_pipeline.forecasts.scoring import Contest
 
 NOW = 12 * 100
 
@@ -57,12 +58,34 @@ def test_the_winner_is_chosen_on_settled_forecasts_only():
     ]
 
 
-def test_intervals_follow_a_change_in_the_errors_size():
-    rows = outcomes({"lightgbm": 1}, companies=200)
-    rows.loc[rows["month"] >= "2012", ["actual", "residual"]] *= 3
-    rows = rows.join(intervals(rows))
+def with_intervals(rows):
+    return rows.join(intervals(rows))
+
+
+def test_intervals_cover_four_fifths_at_each_companys_own_scale():
+    rows = with_intervals(outcomes({"lightgbm": 1}, companies=200))
     assert rows.loc[rows["month"] == "2010-02-01", "low"].isna().all()
-    for period, size in (("'2011' < month < '2012'", 1), ("month > '2013-03'", 3)):
-        part = rows.query(period)
-        assert (part["high"] / part["scale"]).mean() == pytest.approx(1.2816 * size, rel=0.1)
-        assert 0.76 < part["actual"].between(part["low"], part["high"]).mean() < 0.84
+    for _, part in rows.query("month > '2011'").groupby(rows["ticker"] < 100):
+        assert (part["high"] / part["scale"]).mean() == pytest.approx(1.2816, rel=0.1)
+        assert 0.77 < part["actual"].between(part["low"], part["high"]).mean() < 0.83
+
+
+def test_a_shock_widens_the_intervals_of_those_it_hit_and_not_before_it_is_filed():
+    calm = outcomes({"lightgbm": 1}, companies=200).assign(target="revenue")
+    calm = calm.assign(forecast=20 * calm["scale"], actual=20 * calm["scale"] + calm["residual"])
+    is_hit = (calm["month"] == "2014-02-01") & (calm["ticker"] % 4 == 0)
+    shocked = calm.assign(actual=calm["actual"].mask(is_hit, 0))
+    shocked["residual"] = shocked["actual"] - shocked["forecast"]
+    calm, shocked = with_intervals(calm), with_intervals(shocked)
+    wider = (shocked["high"] - shocked["low"]) / (calm["high"] - calm["low"])
+    assert wider[calm["month"].between("2011-01-01", "2014-02-01")].to_numpy() == pytest.approx(1)
+    after = wider[calm["month"] == "2014-05-01"].groupby(calm["ticker"] % 4 == 0)
+    assert 1 < after.max()[False] < 1.5 and after.min()[True] > 3
+    assert (shocked["low"] / shocked["forecast"]).min() > 0.5
+
+
+def test_the_interval_score_is_the_width_plus_ten_times_any_miss():
+    rows = outcomes({"seasonal_naive": 1, "lightgbm": 1}, companies=3, quarters=1)
+    rows = rows.assign(low=-1.0, high=3.0, actual=[0.0, 5, -2] * 2)
+    found = Contest(rows).standings(NOW)[1]
+    assert (found.coverage, found.interval_score) == pytest.approx((1 / 3, (4 / 1 + 24 / 2 + 14 / 3) / 3))

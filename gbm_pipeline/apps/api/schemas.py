@@ -304,6 +304,7 @@ class Standing(Shape):
     versus_naive_low: Number
     versus_naive_high: Number
     coverage: Number
+    interval_score: Number
 
 
 class Leaderboard(Answer):

@@ -39,13 +39,14 @@ def standings(board: pd.DataFrame, since: str | None = None) -> list[Block]:
                 _between(row.mase, row.mase_low, row.mase_high),
                 "1" if row.model == NAIVE else _between(row.versus_naive, row.versus_naive_low, row.versus_naive_high),
                 number(row.coverage, ".1%"),
+                number(row.interval_score, ".2f"),
             ]
             for row in models.itertuples()
         ]
         counts = f"{models['points'].iloc[0]:,} forecasts of {models['companies'].iloc[0]:,} companies"
         title = f"{LABELS[target]}: {counts}" + (f", made since {since}" if since else "")
         reading = "Lower is better: under 1 against the naive, a model beats repeating last year's quarter."
-        header = ["Model", "MASE (95% interval)", "Against the naive", "In 80% interval"]
+        header = ["Model", "MASE (95% interval)", "Against the naive", "In 80% interval", "Interval score"]
         blocks.append(Table(title, reading, header, rows, wide=True))
     notes = [
         f"{LABELS[target]}: no model clearly beats the seasonal naive, so the naive is served."
