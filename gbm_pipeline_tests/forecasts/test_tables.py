@@ -222,7 +222,12 @@ def test_the_command_leaves_the_stock_model_as_it_was(source, tmp_path):
 @needs_shared
 def test_real_companies_since_2021(tmp_path):
     settings = settings_for(SHARED / "sp500", tmp_path, forecasts={"models": "lightgbm", "start": "2019-01"})
-    board = forecasts.leaderboard(build_quickly(settings, "forecast_leaderboard")[0], "2021-01")
+    results = build_quickly(settings, "forecast_leaderboard")[0]
+    board = forecasts.leaderboard(results, "2021-01")
     served = board[board["model"] == "served"].set_index("target")
     assert (served["versus_naive"] < [0.5, 0.8, 0.9]).all()
     assert served["coverage"].between(0.75, 0.85).all()
+    # The lockdowns' quarter had just been filed, and Apple's revenue had not suffered.
+    past = forecasts.backtest(results, "AAPL").set_index(["target", "model", "month"])
+    apple = past.loc["revenue", "lightgbm", pd.Timestamp("2020-08-01")]
+    assert 40e9 < apple["low"] < apple["actual"] < apple["high"] < 110e9
