@@ -43,12 +43,13 @@ def test_the_report_matches_a_ledger_kept_in_shares_and_cash(source_copy, tmp_pa
         impact = IMPACT * levels.pct_change().loc[before].std() * (traded * CAPITAL / dollars.loc[before].mean()) ** 0.5
         paid = traded.sum() * SPREAD + (traded * impact).sum() - wanted.clip(upper=0).sum() / opening * BORROW / 12
         cash += (shares * closing)[gone].sum()
+        assert report.loc[month, "stopped_names"] == (shares[gone] != 0).sum()
         shares[gone] = 0
 
         found = report.loc[month, ["gross_return", "turnover", "net_return"]].to_numpy(float)
         np.testing.assert_allclose(found, [gross, traded.sum(), gross - paid], rtol=0, atol=1e-10, err_msg=str(month))
     assert len(report) == 15
-    assert report.loc["2021-09-01", "stopped_names"] == 2
+    assert report.loc["2021-09-01", "stopped_names"] >= 2
 
 
 def test_what_if_under_the_same_settings_is_the_stored_report(small):
