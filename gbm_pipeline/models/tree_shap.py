@@ -42,7 +42,7 @@ def tree_shap(trees: Sequence[Tree], values: np.ndarray) -> np.ndarray | None:
         shares = np.where(nodes >= 0, forest.cover[children] / forest.cover[nodes], 1)
         result[:, -1] += (forest.value[leaves] * shares.prod(1)).sum()
         if nodes.shape[1]:
-            table, group_nodes = _table(forest, leaves, nodes, children, shares, values.shape[1])
+            table, group_nodes = _table(forest, leaves, nodes, children, shares)
             _add_rows(result[:, :-1], forest, table, group_nodes, values)
     return result
 
@@ -68,46 +68,44 @@ def _paths(forest: Tree, roots: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.
 
 
 def _table(
-    forest: Tree, leaves: np.ndarray, nodes: np.ndarray, children: np.ndarray, shares: np.ndarray, features: int
+    forest: Tree, leaves: np.ndarray, nodes: np.ndarray, children: np.ndarray, shares: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """SHAP values by (group, way) and feature, and each group's splits. Sibling leaves share a group."""
+    """SHAP values by level and (group, way), and each group's splits. Sibling leaves share a group."""
     depth, real = nodes.shape[1], nodes >= 0
     bits = 1 << np.arange(depth)
     # Splits on one feature count as one player, seated where that feature first appears on the path.
     feature = np.where(real, forest.feature[nodes], -1)
     same = (feature[:, :, None] == feature[:, None, :]) & real[:, :, None]
     seated = same & (same.argmax(2) == np.arange(depth))[:, :, None]
-    z = np.where(seated, shares[:, None, :], 1).prod(2)[:, None, :]
+    z = np.where(seated, shares[:, None, :], 1).prod(2).T[:, :, None]
     # As bits, one a level: where each way leaves the leaf's path, and the levels that each player sits at.
     strays = np.arange(2**depth) ^ ((children == forest.left[nodes]) @ bits)[:, None]
-    o = strays[:, :, None] & (seated @ bits)[:, None, :] == 0
+    o = strays & np.ascontiguousarray((seated @ bits).T)[:, :, None] == 0
 
     integral = np.zeros(o.shape)
     for point, weight in zip(*np.polynomial.legendre.leggauss((depth + 1) // 2), strict=True):
         terms = z * (1 - point) / 2 + o * (1 + point) / 2
-        integral += weight / 2 * terms.prod(2, keepdims=True) / terms
-    share = forest.value[leaves, None, None] * (o - z) * integral
+        integral += weight / 2 * terms.prod(0) / terms
+    share = forest.value[leaves, None] * (o - z) * integral
 
     group_nodes, group = np.unique(nodes, axis=0, return_inverse=True)
-    row = group.reshape(-1, 1) * 2**depth + np.arange(2**depth)
-    cell = row[:, :, None] * features + np.maximum(feature, 0)[:, None, :]
-    table = np.bincount(cell.ravel(), share.ravel(), len(group_nodes) * 2**depth * features)
-    return table.reshape(-1, features), group_nodes
+    cell = group.reshape(-1, 1) * 2**depth + np.arange(2**depth)
+    return np.array([np.bincount(cell.ravel(), level.ravel()) for level in share]), group_nodes
 
 
 def _add_rows(result: np.ndarray, forest: Tree, table: np.ndarray, group_nodes: np.ndarray, values: np.ndarray) -> None:
     groups, depth = group_nodes.shape
     splits, place = np.unique(group_nodes.max() * (group_nodes < 0) + group_nodes.clip(0), return_inverse=True)
     feature, threshold = forest.feature[splits], forest.threshold[splits, None]
-    offsets = np.arange(groups, dtype=np.int32) << depth
-    ones = np.ones(groups * min(len(values), ROWS_A_BLOCK))
+    offsets = np.arange(groups)[:, None] << depth
+    shape, each = (values.shape[1], groups), np.arange(groups + 1)
+    to_features = [sparse.csc_array((np.ones(groups), feature[at], each), shape) for at in place.T]
     for start in range(0, len(values), ROWS_A_BLOCK):
         block = np.ascontiguousarray(values[start : start + ROWS_A_BLOCK].T)
         goes_left = (block[feature] <= threshold).view(np.uint8)
         way = goes_left[place[:, 0]]
         for level in range(1, depth):
             way += goes_left[place[:, level]] * np.uint8(1 << level)
-        picks = (np.ascontiguousarray(way.T) + offsets).ravel()
-        starts = np.arange(0, len(picks) + 1, groups, dtype=np.int32)
-        chosen = sparse.csr_array((ones[: len(picks)], picks, starts), shape=(block.shape[1], len(table)))
-        result[start : start + ROWS_A_BLOCK] += chosen @ table
+        picks = way + offsets
+        parts = (to_feature @ level.take(picks) for to_feature, level in zip(to_features, table, strict=True))
+        result[start : start + ROWS_A_BLOCK] += np.transpose(sum(parts))
