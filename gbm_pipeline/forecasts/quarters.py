@@ -185,13 +185,13 @@ def _reconcile(flows: Mapping[str, Flow], quarters: list[Quarter], year_start: i
         if math.isnan(gap):
             continue
         periods = [(since, quarter.period_end) for quarter in quarters for since in (year_start, quarter.period_start)]
-        restated = any(
+        recasts = (
             flow.was_recast(*period)
             or abs(_amount(flow.latest, *period) - _amount(flow.first, *period)) > RECONCILED / 4 * size
             for flow in parts
             for period in periods
         )
-        verdict = "agrees" if abs(gap) <= RECONCILED else "restated" if restated else "unexplained"
+        verdict = "agrees" if abs(gap) <= RECONCILED else "restated" if any(recasts) else "unexplained"
         found |= {f"{target}_gap": gap, f"{target}_check": verdict}
     return found
 

@@ -65,8 +65,11 @@ class Ledger:
         return None
 
     def period(self, start: int, end: int) -> Value | None:
-        periods = self._ending_near(end)
-        return next((periods[start + gap] for gap in NEARBY if start + gap in periods), None) if periods else None
+        if periods := self._ending_near(end):
+            for gap in NEARBY:
+                if start + gap in periods:
+                    return periods[start + gap]
+        return None
 
     def _year_before(self, start: int, end: int) -> Value | None:
         return self.period(start - 365, end - 365)
