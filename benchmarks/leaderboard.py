@@ -1,58 +1,66 @@
-"""The leaderboard of docs/research.md: python -m benchmarks.leaderboard SETTINGS DATA_DIR [EXPERIMENT]...
+"""The leaderboard of docs/research.md: python -m benchmarks.leaderboard SETTINGS DATA_DIR [SCORES]...
 
-SETTINGS is a gbm.toml that names the source, such as that of `india`.
+SETTINGS is a gbm.toml that names the source, such as that of `india`. Each SCORES is a peer's file of date, ticker and
+score. The default run is left active in DATA_DIR.
 """
 
 import sys
-from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-import pandas as pd
-
 from benchmarks.measure import print_header, print_row
-from gbm_pipeline.assets.graph import asset_graph, open_catalog
+from gbm_pipeline.assets.graph import asset_graph
 from gbm_pipeline.assets.run import run as run_pipeline
 from gbm_pipeline.cli.process import tune_process
-from gbm_pipeline.config.loading import file_values
+from gbm_pipeline.config.loading import changed, file_values
 from gbm_pipeline.engine.settings import load_settings
-from gbm_pipeline.portfolio.signal import information
-from gbm_pipeline.portfolio.summary import summarise
+from gbm_pipeline.portfolio.summary import cash_return, difference, rescaled, summarise
+from gbm_pipeline.report.blocks import number, with_interval
 from gbm_pipeline.results import Results
-from gbm_pipeline.results.compare import experiment_settings, fit_seconds
+from gbm_pipeline.results.compare import BASE, experiment_settings
+
+YARDSTICK = "composite"
 
 
-def tradable_ics(results, model):
-    """The neutral IC from the next close on, and among the most traded third of the names."""
-    scores, market = results.score_matrix(model), results.market
-    late = replace(market, fields=market.fields | {"total_return": market.fields["rest_return"]})
-    dollars = pd.DataFrame(np.where(np.isnan(scores), np.nan, market.fields["dollar_volume"]))
-    liquid = np.where(dollars.rank(axis=1, pct=True) > 2 / 3, scores, np.nan)
-    return [np.nanmean(information(*given, "")["neutral_ic"]) for given in ((scores, late), (liquid, market))]
-
-
-def main(settings_file, data_dir, *names):
-    tune_process()
-    given = file_values(Path(settings_file)) | {"data_dir": data_dir}
-    base = load_settings(Path(__file__).with_suffix(".toml"), given)
-    figures = ["Rank IC", "Neutral IC", "From the next close", "Most traded third", "Net Sharpe", "Turnover"]
-    print_header("Experiment", "Model", *figures, "Plain deciles: net Sharpe", "Fit core-s")
-    for name, settings in experiment_settings(asset_graph(), base, names).items():
+def monthly_reports(base, score_files):
+    """Each entrant's monthly rows, all through the default book."""
+    default = Results(run_pipeline(base).snapshot)
+    reports = {model: default.monthly(model) for model in default.judged_models}
+    others = {name: each for name, each in experiment_settings(asset_graph(), base, None).items() if name != BASE}
+    if score_files:
+        others["peers"] = changed(base, {"models": list(score_files)})
+    for name, settings in others.items():
         results = Results(run_pipeline(settings, ["oos_predictions", "factor_covariance"], activate=False).snapshot)
         for model in settings.models:
-            report = results.what_if(settings, model)
-            parts = report, report.assign(net_return=report["plain_net_return"])
-            whole, plain = (summarise(rows, settings) for rows in parts)
-            ics = whole.signal.rank_ic.value, whole.signal.neutral_ic.value, *tradable_ics(results, model)
-            print_row(
-                name,
-                f"`{model}`",
-                *(f"{ic:.3f}" for ic in ics),
-                f"{whole.net.sharpe.value:.2f}",
-                f"{whole.turnover:.0%}",
-                f"{plain.net.sharpe.value:.2f}",
-                f"{fit_seconds(open_catalog(settings), model):.0f}",
-            )
+            label = f"{model}, {name}" if model in reports else model
+            reports[label] = results.what_if(settings, model, full=False)
+    return reports | default.baselines()
+
+
+def at_common_volatility(report):
+    return report.assign(net_return=(report["net_return"] - cash_return(report)) * rescaled(report).multiple)
+
+
+def main(settings_file, data_dir, *score_files):
+    tune_process()
+    base = load_settings(Path(__file__).with_suffix(".toml"), file_values(Path(settings_file)) | {"data_dir": data_dir})
+    reports = monthly_reports(base, score_files)
+    shared = set.intersection(*(set(rows.loc[rows["scored_names"] > 0, "month"]) for rows in reports.values()))
+    reports = {name: rows[rows["month"].isin(shared)] for name, rows in reports.items()}
+    print(f"{len(shared)} months of returns, {min(shared):%Y-%m} to {max(shared):%Y-%m}\n")
+    lead = f"Less `{YARDSTICK}`"
+    print_header("Model", "Neutral IC", lead, "Net Sharpe", "Net a year at 15%", lead, "Turnover", "Rows scored")
+    for name, rows in reports.items():
+        summary, gap = summarise(rows, base), difference(*map(at_common_volatility, (rows, reports[YARDSTICK])))
+        print_row(
+            f"`{name}`",
+            number(summary.signal.neutral_ic.value),
+            with_interval(gap.neutral_ic, "+.3f") if name != YARDSTICK else "",
+            number(summary.net.sharpe.value, ".2f"),
+            number(rescaled(rows).performance.mean_return.value, "+.1%"),
+            with_interval(gap.net_return, "+.1%") if name != YARDSTICK else "",
+            f"{summary.turnover:.0%}",
+            f"{rows['scored_names'].sum() / reports[YARDSTICK]['scored_names'].sum():.1%}",
+        )
 
 
 if __name__ == "__main__":
