@@ -24,8 +24,14 @@ TEMPLATES = Environment(
 )
 TEMPLATES.policies["json.dumps_function"] = lambda value, **_: msgspec.json.encode(value).decode()
 TEMPLATES.filters["kind"] = lambda block: type(block).__name__.lower()
-# Messages put commands between backticks, which a terminal shows as they are.
-TEMPLATES.filters["prose"] = lambda text: Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(text))))
+
+
+def _prose(text: str) -> str:
+    """Messages put commands between backticks, which only a terminal should show."""
+    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(text)))) if "`" in text else text
+
+
+TEMPLATES.filters["prose"] = _prose
 
 
 SCRIPTS = ("text", "charts", "statistics", "followers", "controls", "picker", "printing", "tabs")
