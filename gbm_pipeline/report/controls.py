@@ -43,6 +43,7 @@ def control_data(results: Results) -> dict[str, Any] | None:
         "currency_sign": currency_sign(results.settings.data.money),
         "spreads_bps": equity.SPREADS_BPS,
         "growth_axes": [{"from": least, "axis": axis} for least, axis in plots.growth_axes().items()],
+        "few_months": plots.FEW_MONTHS,
         "fewest_regression_months": FEWEST_REGRESSION_MONTHS,
         # As text, since JavaScript's numbers cannot hold 128 bits.
         "bootstrap": {"resamples": statistics.RESAMPLES, "generator": {k: str(v) for k, v in generator.items()}},

@@ -21,6 +21,8 @@ DIVERGING = [[0, "#e8823a"], [0.5, "#f7f7f7"], [1, "#3c97cf"]]
 SEQUENTIAL = [[0, "#f4f8fb"], [0.5, SKY], [1, "#08406b"]]
 LOW_TO_HIGH = [[0, RUST], [0.5, "#cfd4da"], [1, BLUE]]
 HEIGHT, ROW_HEIGHT, LINE_HEIGHT = 320, 24, 16
+FEW_MONTHS = 5
+"""Over so few, plotly would mark the axis in days."""
 LONGEST_LINE = 24
 """In characters. A longer label or tooltip is wrapped, so that it fits a phone."""
 
@@ -132,8 +134,10 @@ def band(name: str, low: pd.Series, high: pd.Series) -> list[dict[str, Any]]:
 
 
 def over_time(traces: Iterable[dict[str, Any]], y: dict[str, Any], day: str = "%b %Y", **layout: Any) -> Figure:
-    x = {"type": "date", "hoverformat": day, "showgrid": False}
-    return figure(traces, x, y, hovermode="x unified", **layout)
+    x, data = {"type": "date", "hoverformat": day, "showgrid": False}, list(traces)
+    if "%d" not in day and all(len(trace["x"]) <= FEW_MONTHS for trace in data):
+        x["dtick"] = "M1"
+    return figure(data, x, y, hovermode="x unified", **layout)
 
 
 def growth_of(returns: pd.Series) -> pd.Series:

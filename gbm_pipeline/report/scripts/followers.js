@@ -136,7 +136,10 @@ function statisticsOf(name, book) {
 function follow(block, book, choice) {
   const { name } = block.dataset;
   if (name in CHARTS) {
-    draw(block, CHARTS[name](dataIn(block.querySelector("script")), book, choice));
+    const figure = CHARTS[name](dataIn(block.querySelector("script")), book, choice);
+    const { xaxis } = figure.layout;
+    if (xaxis.type === "date") xaxis.dtick = book.month.length <= run.few_months ? "M1" : undefined;
+    draw(block, figure);
   } else if (name in CARDS) {
     const card = ([title, value, detail]) =>
       element("dl", {}, element("dt", {}, title), element("dd", { class: "value" }, value), element("dd", {}, detail));

@@ -1,5 +1,7 @@
 """The forward record: the backtest, the books as published, and the account."""
 
+from dataclasses import replace
+
 import pandas as pd
 
 from gbm_pipeline.account.columns import GAPS_TO_ACCOUNT, GAPS_TO_PAPER
@@ -28,7 +30,7 @@ def track(results: Results, model: str) -> list[Block]:
     paths = [plots.line(name, plots.growth_of(dated[column].dropna())) for column, name in returns.items()]
     reading = "The books as they were published, and the account, beside what today's backtest says of the same months."
     blocks += [Chart("track_record", "Since the first book on record", reading, plots.growth(paths), wide=True)]
-    blocks += [_months(rows, returns), _gaps(rows)]
+    blocks += [replace(_months(rows, returns), wide=True), _gaps(rows)]
     return blocks + ([_costs(found.costs, results.settings.data.money)] if found.costs else [])
 
 
