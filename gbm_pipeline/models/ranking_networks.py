@@ -44,7 +44,8 @@ class RankingNetwork(Mlp):
         # On a wider scale than percentiles, ListNet's softmax would favour volatile names, which come first most often.
         rng, values, labels = np.random.default_rng(options.seed), data.values[rows], data.percentile[rows]
         initial = rng.normal(0, len(data.names) ** -0.5, (len(data.names), HIDDEN)), np.zeros(HIDDEN), np.zeros(HIDDEN)
-        inner, bias, outer = weights = [torch.tensor(each, dtype=torch.float32, requires_grad=True) for each in initial]
+        weights: list[Tensor] = [torch.tensor(each, dtype=torch.float32, requires_grad=True) for each in initial]
+        inner, bias, outer = weights
         optimiser = torch.optim.Adam(weights, RATE, weight_decay=WEIGHT_DECAY, fused=True)
         schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1, 0, STEPS)
         for lists in draw_lists(data.group_sizes(rows), rng):
@@ -54,7 +55,8 @@ class RankingNetwork(Mlp):
             optimiser.step()
             schedule.step()
         # No loss here changes when every score rises alike, so there is no base value to learn.
-        return cls.save(data.names, values, *(each.detach().double().numpy() for each in weights), 0.0)
+        inner, bias, outer = (each.detach().double().numpy() for each in weights)
+        return cls.save(data.names, values, inner, bias, outer, base=0.0)
 
 
 class RankNet(RankingNetwork):
