@@ -1,11 +1,9 @@
 """What counts as one try, for the deflated Sharpe ratio: whatever can change a result, and not where files are."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
 from gbm_pipeline.config import Settings
-from gbm_pipeline.config.base import Values
 from gbm_pipeline.config.loading import NAMED_SOURCES
 from gbm_pipeline.config.own_models import Reference
 from gbm_pipeline.config.stored import stored_settings, stored_values
@@ -17,22 +15,15 @@ from gbm_pipeline.engine.preflight import earliest_score
 from gbm_pipeline.models.catalogue import specs_behind
 from gbm_pipeline.sources.own_code import own_code_version
 from gbm_pipeline.store import parquet
-from gbm_pipeline.store.files import digest_of, is_intact, read_record
-from gbm_pipeline.store.record import trials_folder
+from gbm_pipeline.store.files import digest_of, read_record
 from gbm_pipeline.store.spares import SUFFIX, write_with_spare
-
-
-@dataclass(frozen=True)
-class Trial:
-    model: str
-    settings: Values
-    inputs: str | None = None
-    """A digest of the data and of the user's own features and model. Store format 1 has none."""
+from gbm_pipeline.store.trials import Trial, TriedOn, trials_folder, trials_on
 
 
 def note_trials(catalog: Catalog) -> int:
-    """Note each model and configuration that has scores, and count all that this data directory has seen."""
-    settings, folder = catalog.settings, trials_folder(catalog.store.root, catalog.source.profile.synthetic)
+    """Note each model and configuration that has scores, and count all that this market has seen here."""
+    settings, root, profile = catalog.settings, catalog.store.root, catalog.source.profile
+    folder, market = trials_folder(root, profile.synthetic), TriedOn.of(settings, profile.quotes)
     if scored := [model for model in settings.models if catalog.fresh(Node("oos_predictions", model))]:
         # A table gains rows every month, which is no new idea; its columns and a function's code are.
         code = [file for name in settings.features.functions for file in own_code_version(Reference.parse(name)).files]
@@ -40,13 +31,15 @@ def note_trials(catalog: Catalog) -> int:
     for model in scored:
         inputs = digest_of([*shared, *_own_parts(settings, model)])
         path = folder / f"{model}-{digest_of([inputs, _choices(settings, catalog)])}.json"
-        if not is_intact(path):
-            # A release that adds or removes a setting gives the same try another name.
-            if earlier := next((old for old in folder.glob(f"{model}-*.json") if _is_same(old, inputs, catalog)), None):
-                earlier.with_suffix(SUFFIX).unlink(missing_ok=True)
-                earlier.replace(path)
-            write_with_spare(path, Trial(model, stored_values(settings, catalog.store.root), inputs))
-    return len(list(folder.glob("*.json")))
+        tried_on = known.tried_on if (known := read_record(path, Trial)) else []
+        # A release that adds or removes a setting gives the same try another name.
+        twins = (old for old in folder.glob(f"{model}-*.json") if _is_same(old, inputs, catalog))
+        if not known and (earlier := next(twins, None)):
+            earlier.with_suffix(SUFFIX).unlink(missing_ok=True)
+            earlier.replace(path)
+        if not any(map(market.is_same_market, tried_on)):
+            write_with_spare(path, Trial(model, stored_values(settings, root), inputs, [*tried_on, market]))
+    return trials_on(settings, profile, root)
 
 
 def _own_parts(settings: Settings, model: str) -> Iterator[object]:

@@ -32,8 +32,8 @@ from gbm_pipeline.risk.model import RiskModels
 from gbm_pipeline.sources.vendors.french import read_factors
 from gbm_pipeline.store import parquet
 from gbm_pipeline.store.manifests import Metadata
-from gbm_pipeline.store.record import count_trials
 from gbm_pipeline.store.snapshot import NO_MODEL, Snapshot
+from gbm_pipeline.store.trials import count_trials
 
 
 class Results:
@@ -88,10 +88,10 @@ class Results:
         )
 
     def model(self, name: str | None = None) -> str:
-        """`name` if it is one of the run's models; the headline model if it is None."""
-        if name is not None and name not in self.settings.models:
+        """`name`, in any case, if it is one of the run's models; the headline model if it is None."""
+        if name is not None and name.lower() not in self.settings.models:
             raise NotFoundError(f"these results have no model {name!r}; they have {', '.join(self.settings.models)}")
-        return name or self.settings.headline
+        return name.lower() if name else self.settings.headline
 
     @cached_property
     def scored_months(self) -> list[Month]:

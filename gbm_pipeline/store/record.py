@@ -1,4 +1,4 @@
-"""The record of published books and of trials. An entry stays for good, whatever settings or data do later."""
+"""The record of published books. An entry stays for good, whatever settings or data do later."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -83,13 +83,3 @@ def read_entry(root: Path, path: Path) -> Snapshot:
 
 def has_live_books(root: Path) -> bool:
     return (root / FOLDER / "live").exists()
-
-
-def trials_folder(root: Path, synthetic: bool) -> Path:
-    """Tries on synthetic data say nothing about luck on real data, so they are counted apart."""
-    return root / "trials" / ("synthetic" if synthetic else "real")
-
-
-def count_trials(snapshot: Snapshot) -> int:
-    """As of now: runs that never became the active one count too."""
-    return max(len(list(trials_folder(snapshot.root, snapshot.source.synthetic).glob("*.json"))), snapshot.trials, 1)

@@ -9,7 +9,8 @@ from gbm_pipeline.config.loading import changed
 from gbm_pipeline.engine.settings import load_settings
 from gbm_pipeline.errors import GbmError
 from gbm_pipeline.results import Results
-from gbm_pipeline.store.record import count_trials, recorded_months
+from gbm_pipeline.store.record import recorded_months
+from gbm_pipeline.store.trials import count_trials
 from gbm_pipeline_tests.support import csv_of, gbm, invoke, published
 
 
