@@ -64,10 +64,10 @@ class Store:
 
     @contextmanager
     def writer_lock(self, notify: Callable[[str], None] | None = None) -> Iterator[None]:
-        """Writers take turns. The lock is re-entrant and dies with its process; readers never need it."""
+        """Writers take turns, threads as well as processes. A thread may enter again; readers never need the lock."""
         with explaining_a_full_disk(self.root):
             self.root.mkdir(parents=True, exist_ok=True)
-            lock = FileLock(self.root / LOCK, is_singleton=True, thread_local=False)
+            lock = FileLock(self.root / LOCK, is_singleton=True)
             try:
                 lock.acquire(blocking=False)
             except Timeout:
