@@ -16,7 +16,7 @@ def open(data_dir: str | Path = "data") -> Study:
     from gbm_pipeline.apps.notebook import Study
     from gbm_pipeline.engine.settings import unrun_edits
     from gbm_pipeline.results import Results
-    from gbm_pipeline.results.scenario import Books
+    from gbm_pipeline.results.rebooked import Books
 
     results = Results.open(data_dir)
     if edits := unrun_edits(results.snapshot):
@@ -42,7 +42,7 @@ def run(
     from gbm_pipeline.apps.notebook import Study
     from gbm_pipeline.apps.running import build, settings_from
     from gbm_pipeline.results import Results
-    from gbm_pipeline.results.scenario import Books
+    from gbm_pipeline.results.rebooked import Books
 
     with settings_from({"source": source, **keywords}, config, synthetic) as settings:
         snapshot, built = build(settings, progress)

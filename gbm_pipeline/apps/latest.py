@@ -10,7 +10,7 @@ import pandas as pd
 from gbm_pipeline.common import months
 from gbm_pipeline.common.months import Month
 from gbm_pipeline.results import Results, findings
-from gbm_pipeline.results.scenario import Books
+from gbm_pipeline.results.rebooked import Books
 from gbm_pipeline.store.snapshot import POINTER, Snapshot
 
 ANSWERS_KEPT, TABLES_KEPT = 128, 48

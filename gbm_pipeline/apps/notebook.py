@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any
@@ -89,10 +88,9 @@ class Study(Scenario):
 
     def factor(self, *factors: object, all_sets: bool = False, quantiles: int = 5) -> FactorStudy:
         """Tear sheets of factors given by name, as functions or as DataFrames. With none, the table of all."""
-        base = Results(replace(self.snapshot, settings=self.settings))
+        base = Results(self.snapshot)
         # A factor needs no training, so unless told otherwise it is judged from before the first score.
-        first = self.first if self.first > self._stored.scored_months[0] else None
-        return study_factors(base, factors, all_sets, quantiles, first, self.last)
+        return study_factors(base, factors, all_sets, quantiles, self.since, self.last)
 
     def scores(self, model: str | None = None, month: str | None = None) -> pd.DataFrame:
         """Scores with ranks and percentiles: of every month, unless one is named."""
@@ -102,7 +100,6 @@ class Study(Scenario):
         return stocks.history(self.scores(model), self.snapshot.source.name_of(canonical(ticker)))
 
     def picks(self, model: str | None = None, month: str | None = None) -> pd.DataFrame:
-        """The book as it was run, whatever a scenario changes."""
         return picks(self, model, month)
 
     def explain(self, ticker: str, model: str | None = None, month: str | None = None) -> Explanation:
@@ -118,7 +115,7 @@ class Study(Scenario):
         holdings: str | Path | Mapping[str, float] | pd.Series | None = None,
         capital: float | None = None,
     ) -> BookRisk:
-        """Of the book as it was run, or of `holdings`: a file of shares, or weights by ticker."""
+        """Of the target book, or of `holdings`: a file of shares, or weights by ticker."""
         if isinstance(holdings, str | Path):
             return holdings_risk(self, Path(holdings).expanduser(), model, month, capital)
         return book_risk(self, model, month, holdings, capital)

@@ -14,10 +14,11 @@ from gbm_pipeline.engine.checks import Measurement, warning
 from gbm_pipeline.engine.market import BaselineScores, MarketSoFar
 from gbm_pipeline.engine.needs import Derived, MadeBefore, Setting, SinceInception, Wanted, known_of_source
 from gbm_pipeline.engine.stored_months import Months, Partition
+from gbm_pipeline.portfolio.book_notes import book_notes
 from gbm_pipeline.portfolio.books import Books, replay
 from gbm_pipeline.portfolio.conflicts import advice
-from gbm_pipeline.portfolio.gates import blind_gates
 from gbm_pipeline.portfolio.market import Market
+from gbm_pipeline.portfolio.price_floors import floored_book
 from gbm_pipeline.portfolio.record import Forecast
 from gbm_pipeline.sources.source import Source
 from gbm_pipeline.store.manifests import Metadata
@@ -59,16 +60,12 @@ def holdings(
 ) -> Iterator[Partition]:
     """One row per held ticker and model: the target weight, to be traded at the next trading day's close."""
     scored = market.matrix(scores.by_ticker("score"), "score")
-    weights, forecasts = replay(scored, market, portfolio, costs, stored_books(before, market))
+    books = replay(scored, market, portfolio, costs, stored_books(before, market))
     for month in wanted:
-        if (row := market.months.index(month)) not in forecasts:
+        if (row := market.months.index(month)) in books.forecasts:
+            yield Partition(month, _rows(market, books.weights[row]), book_notes(books, market, row, portfolio))
+        else:
             yield Partition(month)
-            continue
-        rows = _rows(market, weights[row])
-        found: Metadata = {"gross_exposure": float(np.abs(rows["weight"]).sum()), **asdict(forecasts[row])}
-        if blind := blind_gates(market, row, portfolio):
-            found["gates_without_data"] = ", ".join(blind)
-        yield Partition(month, rows, found)
 
 
 def _newest_closes(source: Source) -> tuple[Month, dict[str, float]] | None:
@@ -95,12 +92,9 @@ def floored_holdings(
     if not (newest and newest[0] == wanted[-1]):
         yield Partition(wanted[-1])
         return
-    market, scored = market.with_last_closes(newest[1]), market.matrix(scores.by_ticker("score"), "score")
-    is_cheap = (np.nan_to_num(market.fields["close"][-1]) < floor) & ~np.isnan(scored[-1])
-    scored[-1, is_cheap] = np.nan
-    weights, forecasts = replay(scored, market, portfolio, costs, stored_books(earlier, market))
-    found = asdict(forecasts[len(weights) - 1]) if len(weights) - 1 in forecasts else {}
-    yield Partition(wanted[-1], _rows(market, weights[-1]), found | {"below_price_floor": int(is_cheap.sum())})
+    scored = market.matrix(scores.by_ticker("score"), "score")
+    weights, found = floored_book(scored, market, newest[1], floor, portfolio, costs, stored_books(earlier, market))
+    yield Partition(wanted[-1], _rows(market, weights), found)
 
 
 @monthly_asset(group="portfolio", columns=HOLDINGS, part_of="portfolio_report", from_start=True)

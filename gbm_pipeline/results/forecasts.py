@@ -154,7 +154,7 @@ def backtest(results: Results, ticker: str | None = None) -> pd.DataFrame:
 
 
 def leaderboard(results: Results, since: Month | None = None) -> pd.DataFrame:
-    """A row per target and model, on all origins or on those from `since`.
+    """A row per target and model, on all origins or on those from `since`, or from a scenario's first month.
 
     Columns: target, model, points, companies, mase, mase_low, mase_high, versus_naive, versus_naive_low,
     versus_naive_high (95%), coverage and interval_score (of the 80% intervals), served (the model in use now). The
@@ -164,7 +164,7 @@ def leaderboard(results: Results, since: Month | None = None) -> pd.DataFrame:
     if not (month := _newest(results, results.snapshot.months("forecast_leaderboard"))):
         raise NotFoundError("too little history for a leaderboard: no fitted model's forecast has met its filing yet")
     board = _rows(results, "forecast_leaderboard", month=month).reindex(columns=["target", *Standing._fields, "served"])
-    if since is None:
+    if (since := since or results.since) is None:
         return board
     rows = leaderboard_rows(contests_in(backtest(results)), months.number(month), months.number(since))
     if rows.empty:
@@ -176,6 +176,8 @@ def price_path(results: Results, ticker: str) -> PricePath:
     """The path from the newest month that is built."""
     ticker, settings = known_ticker(results, ticker), results.settings
     month = _newest(results, results.snapshot.metadata.get("price_forecasts", {}))
+    if not month and (later := results.snapshot.metadata.get("price_forecasts")):
+        raise NotFoundError(f"no price path was made by {settings.end}; the first is from {min(later)}")
     if ticker not in settings.forecasts.watchlist or not month:
         watchlist = ",".join(sorted({*settings.forecasts.watchlist, ticker}))
         command = f"gbm forecast {ticker} --price --set forecasts.watchlist={watchlist}"

@@ -39,6 +39,11 @@ from gbm_pipeline.store.trials import count_trials
 class Results:
     """Fixed at the moment it is opened: a run in progress or a later one never changes it."""
 
+    since: Month | None = None
+    """The first month that is judged, where a scenario leaves out earlier ones."""
+    is_what_if = False
+    """Whether the books are under settings that were not run."""
+
     def __init__(self, snapshot: Snapshot) -> None:
         self.snapshot = snapshot
         self.settings: Settings = snapshot.settings
@@ -177,7 +182,8 @@ class Results:
 
     def baselines(self) -> dict[str, pd.DataFrame]:
         """Each baseline's monthly rows: the same book and costs, on the same names."""
-        return {str(name): rows for name, rows in self._report("baseline_report", None).groupby("model", sort=False)}
+        by_rule = self._report("baseline_report", None).groupby("model", sort=False)
+        return {str(name): rows.reset_index(drop=True) for name, rows in by_rule}
 
     def summary(self, model: str | None = None) -> Summary:
         return self._summary(self.model(model))

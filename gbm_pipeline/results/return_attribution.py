@@ -13,7 +13,6 @@ from threadpoolctl import threadpool_limits
 from gbm_pipeline.common import months
 from gbm_pipeline.common.months import Month
 from gbm_pipeline.errors import GbmError, NotFoundError
-from gbm_pipeline.portfolio.books import replay
 from gbm_pipeline.portfolio.ledger import COSTS, LEGS, PARTS_OF_A_MONTH, Entries, trade_month
 from gbm_pipeline.portfolio.market import Market
 from gbm_pipeline.results.results import Results
@@ -117,16 +116,10 @@ def _period(results: Results, model: str, first: str | None, last: str | None) -
 
 
 def _weights(results: Results, model: str) -> np.ndarray:
-    """The books behind `results.monthly`: the stored ones, unless a scenario changes them."""
-    market, settings = results.market, results.settings
-
-    def matrix(table: str, column: str) -> np.ndarray:
-        rows = results.table(table, model, market.months[0], market.months[-1], ["month", "ticker", column], ["ticker"])
-        return market.matrix(rows, column)
-
-    if settings == results.snapshot.settings:
-        return np.nan_to_num(matrix("holdings", "weight"))
-    return replay(matrix("oos_predictions", "score"), market, settings.portfolio, settings.costs).weights
+    """The books behind `results.monthly`."""
+    market, columns = results.market, ["month", "ticker", "weight"]
+    rows = results.table("holdings", model, market.months[0], market.months[-1], columns, ["ticker"])
+    return np.nan_to_num(market.matrix(rows, "weight"))
 
 
 def _explained(entries: Entries, market: Market, row: int, worth: float) -> Columns:

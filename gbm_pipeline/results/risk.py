@@ -203,8 +203,8 @@ def book_risk(
     weights: pd.Series | Mapping[str, float] | None = None,
     capital: float | None = None,
 ) -> BookRisk:
-    """`weights` are shares of `capital`, by ticker. They default to the target book as it was run."""
-    model, month, as_run = results.model(model), picks.scored_month(results, month), results.snapshot.settings
+    """`weights` are shares of `capital`, by ticker. They default to the target book."""
+    model, month, settings = results.model(model), picks.scored_month(results, month), results.settings
     need_risk_model(results)
     if capital is not None and not 0 < capital <= MOST_CAPITAL:
         raise GbmError(f"the capital must be a positive amount, up to {MOST_CAPITAL:g}, not {capital:g}")
@@ -220,15 +220,15 @@ def book_risk(
 
     def active(book: pd.Series) -> np.ndarray:
         laid_out = book.reindex(market.tickers).fillna(0).to_numpy(float)
-        return active_weights(laid_out, market, 0, as_run.portfolio)[covered]
+        return active_weights(laid_out, market, 0, settings.portfolio)[covered]
 
     # The scale comes from the target's own past errors, so other weights take it only as far as they are the same bet.
     own, aimed = active(held), active(target)
     spread = risk.volatility(own) * risk.volatility(aimed)
     likeness = max(own @ risk.covariance_with(aimed) / spread, 0) ** 2 if spread else 0
     scale = 1 + (float(noted["risk_scale"]) - 1) * float(likeness)
-    is_long_only = as_run.portfolio.side == "long_only"
-    return BookRisk(model, month, capital or as_run.costs.capital, held, is_long_only, scale, results, risk, own)
+    is_long_only = settings.portfolio.side == "long_only"
+    return BookRisk(model, month, capital or settings.costs.capital, held, is_long_only, scale, results, risk, own)
 
 
 def holdings_risk(

@@ -19,6 +19,13 @@ def ranked_scores(results: Results, model: str | None = None, month: str | None 
     return ranked.sort_values(["month", "rank"], ignore_index=True)
 
 
+def scored_tickers(results: Results) -> list[str]:
+    """Today's ticker of every name that was eligible for a score in some month."""
+    scored = results.scored_months
+    rows = results.table("factor_panel", None, scored[0], scored[-1], ["month", "ticker"], ["ticker"])
+    return sorted(map(results.snapshot.source.ticker_of, rows["ticker"].unique()))
+
+
 def history(scores: pd.DataFrame, ticker: str) -> pd.DataFrame:
     """One stock's rows of `ranked_scores`."""
     rows = scores[scores["ticker"] == canonical(ticker)]

@@ -115,6 +115,10 @@ def test_it_follows_the_store_from_empty_to_a_new_month_while_a_run_holds_the_lo
             assert api.get("/picks").json()["items"][0]["month"] == month
 
 
+def test_a_model_is_named_in_any_case(api):
+    assert api.get("/picks?model=LightGBM").json() == api.get("/picks?model=lightgbm").raise_for_status().json()
+
+
 def test_only_the_named_hosts_are_answered(small):
     app = create_app(small.snapshot.root, ["localhost"])
     assert TestClient(app, base_url="http://localhost").get("/health").status_code == 200

@@ -18,6 +18,7 @@ FEATURES_SHOWN = 4
 WIDEST_MISS = 4
 """Scaled residuals beyond this are drawn in the outermost bars."""
 MILLION = 1e6
+OVERRUN_DAYS = 7
 
 
 def leaderboard(results: Results, target: str) -> list[Block]:
@@ -25,8 +26,9 @@ def leaderboard(results: Results, target: str) -> list[Block]:
     if board.empty:
         raise NotFoundError(f"no forecast of {LABELS[target].lower()} has met its filing yet")
     points = forecasts.backtest(results).query("target == @target")
+    points = points[points["month"] >= results.since] if results.since else points
     points = points.assign(miss=points["residual"] / points["scale"]).dropna(subset="miss")
-    return [*standings(board), _by_origin(points), _residuals(points.loc[points["served"], "miss"])]
+    return [*standings(board, results.since), _by_origin(points), _residuals(points.loc[points["served"], "miss"])]
 
 
 def standings(board: pd.DataFrame, since: str | None = None) -> list[Block]:
@@ -107,7 +109,7 @@ def next_quarter(company: CompanyForecast) -> list[Block]:
         earlier = (number(dollars / MILLION, spec) for dollars in (row.year_ago, newest[row.target]))
         rows.append([LABELS[row.target], forecast, *earlier, row.model])
     end = company.forecasts["period_end"].iloc[0]
-    title = f"{company.ticker}: the quarter ending about {end:%Y-%m-%d}, in $ millions"
+    title = f"{company.ticker}: the quarter ending in {_closing_month(end):%B %Y}, in $ millions"
     source = f"From filings up to the {newest['form']} filed {newest['filed']:%Y-%m-%d} ({newest['accession']})."
     header = ["", "Forecast (80% interval)", "A year before", "Last quarter", "Model"]
     blocks: list[Block] = [Table(title, source, header, rows, (0, 4))]
@@ -124,6 +126,11 @@ def next_quarter(company: CompanyForecast) -> list[Block]:
     return blocks
 
 
+def _closing_month(period_end: pd.Timestamp) -> pd.Timestamp:
+    """A quarter of 13 weeks may end a few days into the next month, as Apple's March quarter did on 1 April 2023."""
+    return period_end - pd.Timedelta(days=OVERRUN_DAYS) + pd.offsets.MonthEnd(0)
+
+
 def _past_quarters(results: Results, company: CompanyForecast) -> list[Chart]:
     try:
         settled = forecasts.backtest(results, company.ticker).query("served")
@@ -132,6 +139,7 @@ def _past_quarters(results: Results, company: CompanyForecast) -> list[Chart]:
     served = pd.concat([settled, company.forecasts]).drop_duplicates(["target", "period_end"])
     filed = company.history.set_index("period_end").tail(QUARTERS_SHOWN)
     served = served[served["period_end"] >= filed.index[0]].set_index("period_end").sort_index()
+    served, filed = served.rename(index=_closing_month), filed.rename(index=_closing_month)
     return [_quarters(name, filed[name], served[served["target"] == name]) for name in company.forecasts["target"]]
 
 

@@ -106,6 +106,7 @@ def decay(results: Results, model: str) -> list[Block]:
             "How fast the scores go stale",
             "Each bar is the IC against one later month's return: the slower the fall, the less the book must trade.",
             plots.estimate_bars(decays[model], "Months after the score", plots.axis("Rank IC", ".3f")),
+            wide=True,
         ),
         Table(
             "Decay of every model",
@@ -115,6 +116,7 @@ def decay(results: Results, model: str) -> list[Block]:
                 [name, *(f"{number(ic.value)} (t {number(ic.t, '.1f')})" for ic in ics.values())]
                 for name, ics in decays.items()
             ],
+            wide=True,
         ),
     ]
 

@@ -9,12 +9,14 @@ from gbm_pipeline.results.picks import NOT_FEATURES, picks, under_newest_tickers
 
 COLUMNS = ("ticker", "side", "weight", "score", "name", "sector")
 FORMATS = {"weight": "+.2%", "score": "+.4f"}
+NOT_RUN = "This book is under settings that were not run, so it is not on record and `gbm picks` gives another."
 
 
 def this_month(results: Results, model: str) -> list[Block]:
     month, book = results.scored_months[-1], picks(results, model)
     title = f"Target weights at the close of {month}"
     warnings = cautions.about_book(results, model, month) + cautions.conflicts(results, model, month)
+    warnings += [NOT_RUN] * results.is_what_if
     tone = "caution" if warnings or cautions.months_old(month) else "plain"
     notice = Notice("", [cautions.timing(month), *warnings], tone, "Before you trade", wide=True)
     if book.empty:
@@ -34,5 +36,5 @@ def this_month(results: Results, model: str) -> list[Block]:
     sides = " and ".join(f"{count:,} {side}" for side, count in book["side"].value_counts().sort_index().items())
     reading = f"{sides}. Choose a row to see what made its score, or a heading to sort."
     text_columns = [at for at, name in enumerate(shown) if name not in FORMATS]
-    file_name = f"picks-{model}-{month}{'-synthetic' * results.synthetic}.csv"
+    file_name = f"picks-{model}-{month}{'-not-run' * results.is_what_if}{'-synthetic' * results.synthetic}.csv"
     return [notice, Picks(title, reading, [name.capitalize() for name in shown], rows, text_columns, file_name)]

@@ -1,11 +1,12 @@
 """One stock: its scores over time, its reasons, its price, its filings and its forecasts."""
 
+import numpy as np
 import pandas as pd
 
 from gbm_pipeline.common import months
 from gbm_pipeline.common.money import money
 from gbm_pipeline.report import plots
-from gbm_pipeline.report.blocks import Block, Card, Cards, Chart, Table, number, table_of
+from gbm_pipeline.report.blocks import Block, Card, Cards, Chart, Notice, Table, number
 from gbm_pipeline.report.tabs.forecasts import outlook
 from gbm_pipeline.report.waterfall import waterfall
 from gbm_pipeline.results import Results
@@ -20,13 +21,19 @@ def stock(results: Results, model: str, history: pd.DataFrame) -> list[Block]:
     steps = why.contributions
     percentiles = history.set_index("month")["percentile"].asfreq("MS")
     returns = total_returns(results, last["ticker"])
+    gone = f"{why.ticker} was last scored in {why.month}, so its score, factors and filings are of that month."
     blocks: list[Block] = [
+        *[Notice("", [gone], "caution", wide=True)] * (why.month < results.scored_months[-1]),
         Cards(
             [
                 Card(why.sector or "Ticker", why.ticker, why.name or ""),
                 Card("Score", number(why.score, "+.4f"), f"{model}, {why.month}"),
                 Card("Rank", f"{why.rank:,}", f"of {why.scored_names:,} scored"),
-                Card("Target weight", number(why.weight, "+.2%") if why.weight else "not held", "in the book as run"),
+                Card(
+                    "Target weight",
+                    number(why.weight, "+.2%") if why.weight else "not held",
+                    f"in the book of {why.month}",
+                ),
             ]
         ),
         Chart(
@@ -43,18 +50,26 @@ def stock(results: Results, model: str, history: pd.DataFrame) -> list[Block]:
         )
     blocks += [
         waterfall(f"Why {why.ticker}", why.base_value, steps["feature"].tolist(), steps["contribution"].tolist()),
-        table_of(
-            "Factors behind the score",
-            "The model sees the percentile, not the raw value.",
-            steps,
-            feature="Factor",
-            contribution=("Contribution", "+.4f"),
-            value=("Raw value", ".3g"),
-            percentile=("Percentile", ".0%"),
-        ),
+        _factors(steps),
     ]
     currency = "USD" if results.snapshot.source.has_sec_filings else results.settings.data.money
     return [*blocks, *([_filings(why, currency)] if len(why.filings) else []), *outlook(results, last["ticker"])]
+
+
+def _factors(steps: pd.DataFrame) -> Table:
+    rows = [
+        [step.feature, number(step.contribution, "+z.4f"), plain_number(step.value), number(step.percentile, ".0%")]
+        for step in steps.itertuples()
+    ]
+    header = ["Factor", "Contribution", "Raw value", "Percentile"]
+    return Table("Factors behind the score", "The model sees the percentile, not the raw value.", header, rows)
+
+
+def plain_number(value: float) -> str:
+    """Three digits or the whole number, and never an exponent."""
+    if abs(value) < 1000:
+        return np.format_float_positional(value, 3, fractional=False, trim="-")
+    return number(value, ",.0f")
 
 
 def _filings(why: Explanation, currency: str) -> Table:
