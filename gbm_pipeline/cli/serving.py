@@ -25,6 +25,8 @@ STREAMLIT_OPTIONS = {
     # A full collection after each rerun takes longer than most reruns.
     "runner.postScriptGC": "false",
     "runner.magicEnabled": "false",
+    # A control follows new results through its state, and has a default too, which the address leaves out.
+    "global.disableWidgetStateDuplicationWarning": "true",
     "client.toolbarMode": "minimal",
     "client.showErrorLinks": "false",
     # Streamlit's own CSV export would let a ticker run as a formula.

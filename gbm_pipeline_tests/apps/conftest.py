@@ -19,6 +19,7 @@ def forecast_run(made_once):
         settings = settings_for("demo", folder, demo={"stocks": 30, "months": 96}, start="2024-01", models=["ridge"])
         scored = build_quickly(settings, "oos_predictions")[0].table("oos_predictions")["ticker"].iloc[-1]
         watching = changed(settings, {"forecasts": {"watchlist": [scored], "price_days": 5}})
+        run_pipeline(watching)
         run_pipeline(watching, ("portfolio_report", "forecast_leaderboard", "price_forecasts"))
 
     return Results.open(made_once("forecast_run", make))

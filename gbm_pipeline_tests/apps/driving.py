@@ -96,6 +96,10 @@ def choose(page, label, option):
     page.get_by_role("option", name=option, exact=True).click(timeout=5_000)
 
 
+def card(page, label):
+    return page.locator("dl", has=page.get_by_text(label, exact=True)).locator(".value")
+
+
 def set_number(page, label, value):
     field = page.get_by_role("spinbutton", name=label)
     with rerun(page):

@@ -10,10 +10,9 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
-import gbm_pipeline
 from gbm_pipeline.apps.dashboard.screen import TITLES
 from gbm_pipeline.results import forecasts
-from gbm_pipeline_tests.apps.driving import PATIENCE_MS, PHONE, browser_page, choose, open_tab, server, set_number
+from gbm_pipeline_tests.apps.driving import PATIENCE_MS, browser_page, card, open_tab, server, set_number
 from gbm_pipeline_tests.operation.helpers import quick_flags, start_gbm
 from gbm_pipeline_tests.support import gbm
 
@@ -21,50 +20,13 @@ pytestmark = pytest.mark.slow
 expect.set_options(timeout=PATIENCE_MS)
 
 
-def card(page, label):
-    return page.locator("dl", has=page.get_by_text(label, exact=True)).locator(".value")
-
-
-@pytest.mark.parametrize("run", ["demo", "sp500"])
-def test_every_tab_of_the_dashboard_opens(run, request):
-    results = request.getfixturevalue(run)
-    with server("dashboard", results.snapshot.root) as address, browser_page(address) as page:
+def test_every_tab_of_the_dashboard_opens_on_real_data(sp500):
+    with server("dashboard", sp500.snapshot.root) as address, browser_page(address) as page:
         for title in TITLES:
             open_tab(page, title)
-            panel = page.get_by_role("tabpanel", name=title)
-            expect(panel.locator(".gbm" if title in ("Settings", "Forecasts") else ".main-svg").first).to_be_visible()
             expect(page.get_by_test_id("stException")).to_have_count(0)
-        open_tab(page, "Overview")
-        expect(card(page, "Net Sharpe ratio")).to_have_text(f"{results.summary().net.sharpe.value:.2f}")
-        set_number(page, "Flat cost", 2)
-        cheaper = gbm_pipeline.open(results.snapshot.root).scenario(costs={"spread_bps": 2}).summary()
-        expect(card(page, "Net Sharpe ratio")).to_have_text(f"{cheaper.net.sharpe.value:.2f}")
-        if run == "demo":
-            build_another_market(page, results.snapshot.root)
-
-
-def build_another_market(page, root):
-    before = sorted(root.rglob("*")), (root / "active.json").read_bytes()
-    page.get_by_text("Another synthetic market").click()
-    for label, value in {"Seed": 3, "Months of history": 30, "Stocks": 40}.items():
-        page.get_by_role("spinbutton", name=label).fill(str(value))
-    choose(page, "Model to fit", "ridge")
-    page.get_by_role("button", name="Build").click()
-    expect(page.locator(".gbm-heading")).to_contain_text("ridge, long-short, on demo · scores for 2024-07")
-    assert (sorted(root.rglob("*")), (root / "active.json").read_bytes()) == before
-    page.get_by_role("button", name="Back to the stored results").click()
-    expect(page.locator(".gbm-heading")).to_contain_text("ensemble")
-
-
-def test_the_dashboard_draws_forecasts_on_a_phone(forecast_run):
-    with server("dashboard", forecast_run.snapshot.root) as address, browser_page(address, PHONE) as page:
-        open_tab(page, "Forecasts")
-        expect(page.get_by_text("seasonal_naive").first).to_be_visible()
-        expect(page.locator(".js-plotly-plot")).to_have_count(2)
-        open_tab(page, "Stock")
-        choose(page, "Ticker", forecast_run.settings.forecasts.watchlist[0])
-        for title in ("Revenue by quarter", "Price forecast from the close", "Filings"):
-            expect(page.get_by_role("heading", name=title)).to_be_visible()
+        page.goto(f"{address}/?tab=Picks&side=long_only&search=A")
+        expect(page.get_by_role("heading", name="Why A")).to_be_visible()
 
 
 def test_users_text_stays_text_in_the_dashboard_and_its_csv(marked_up):

@@ -1,18 +1,21 @@
 """Blocks in Streamlit. Text goes through the report's escaping templates and never through Markdown."""
 
-import pandas as pd
+from collections.abc import Sequence
+
 import streamlit as st
 from plotly import graph_objects
 
-from gbm_pipeline.common.spreadsheets import as_text
+from gbm_pipeline.apps.dashboard.picker import chosen_pick
 from gbm_pipeline.errors import GbmError
 from gbm_pipeline.report import plots
 from gbm_pipeline.report.blocks import Block, Chart, Notice, Picks
 from gbm_pipeline.report.page import TEMPLATES, render_block
 
 
-def use_styles() -> None:
-    st.html(TEMPLATES.get_template("dashboard.html").render())
+def use_styles(groups: Sequence[str]) -> None:
+    """`groups` has each tab's group, whose name stands above its first tab."""
+    starts = {group: groups.index(group) + 1 for group in groups}
+    st.html(TEMPLATES.get_template("dashboard.html").render(starts=starts))
 
 
 def show_heading(subject: str, synthetic: bool) -> None:
@@ -20,7 +23,7 @@ def show_heading(subject: str, synthetic: bool) -> None:
 
 
 def show_problem(error: GbmError) -> None:
-    show_block(Notice("", [str(error)], "caution", "Nothing to show"))
+    show_block(Notice("", [f"{error}."], "caution", "Nothing to show"))
 
 
 def show_blocks(blocks: list[Block]) -> None:
@@ -56,25 +59,10 @@ def _show_caption(block: Chart | Picks) -> None:
 
 
 def _show_picks(block: Picks) -> None:
-    table = pd.DataFrame([pick.values for pick in block.rows], columns=block.header)
     left, right = st.columns([3, 2])
     with left:
         _show_caption(block)
-        wanted = st.text_input("Search the picks", placeholder="Search the picks", label_visibility="collapsed")
-        found = table[[wanted.strip().lower() in " ".join(pick.cells).lower() for pick in block.rows]]
-        chosen = st.dataframe(
-            found,
-            height=480 if len(found) > 12 else "auto",
-            hide_index=True,
-            on_select="rerun",
-            selection_mode="single-row",
-            placeholder="",
-            column_config={
-                "Weight": st.column_config.NumberColumn(format="percent"),
-                "Score": st.column_config.NumberColumn(format="%+.4f"),
-            },
-        )
-        st.download_button("Download CSV", table.map(as_text).to_csv(index=False), block.file_name, "text/csv")
-    if len(found):
+        pick = chosen_pick(block)
+    if pick:
         with right:
-            show_block(block.rows[found.index[min(chosen["selection"]["rows"], default=0)]].waterfall)
+            show_block(pick.waterfall)

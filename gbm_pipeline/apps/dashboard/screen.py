@@ -1,4 +1,4 @@
-"""The dashboard's layout. Only the open tab is worked out."""
+"""The dashboard's layout. One scenario gives the heading and every figure, and only the open tab is worked out."""
 
 from pathlib import Path
 from threading import Thread
@@ -6,24 +6,25 @@ from threading import Thread
 import streamlit as st
 
 from gbm_pipeline.apps.dashboard.controls import Choice, sidebar_controls
-from gbm_pipeline.apps.dashboard.demo import chosen_demo
+from gbm_pipeline.apps.dashboard.demo import chosen_demo, in_words
 from gbm_pipeline.apps.dashboard.drawing import show_blocks, show_heading, show_problem, use_styles
+from gbm_pipeline.apps.dashboard.scope import about_scenario
+from gbm_pipeline.apps.dashboard.widgets import in_address
 from gbm_pipeline.apps.latest import Latest, Served
-from gbm_pipeline.errors import GbmError
+from gbm_pipeline.errors import GbmError, NotFoundError
 from gbm_pipeline.report.blocks import Block
 from gbm_pipeline.report.page import subject
-from gbm_pipeline.report.tabs import TABS, Tab
+from gbm_pipeline.report.tabs import GROUPS, HOLDS, SIGNAL, TABS, Tab
 from gbm_pipeline.report.tabs.forecasts import leaderboard
 from gbm_pipeline.report.tabs.stock import stock
-from gbm_pipeline.results import stocks
+from gbm_pipeline.results import Results, stocks
 from gbm_pipeline.results.forecasts import LABELS
 from gbm_pipeline.results.scenario import Scenario
 
-STOCK, FORECASTS = "Stock", "Forecasts"
-TITLES = [*(tab.title for tab in TABS[:3]), STOCK, *(tab.title for tab in TABS[3:-2]), FORECASTS]
-TITLES += [tab.title for tab in TABS[-2:]]
-TRADING_TABS = ("overview", "equity", "models", "settings")
-"""The others do not depend on the portfolio and cost controls, and are not worked out again when those move."""
+STOCK, FORECASTS, TRACK = "Stock", "Forecasts", "Track record"
+SHARED_TABS = {tab.title: tab for tab in TABS}
+GROUP_OF = {tab.title: tab.group for tab in TABS} | {STOCK: HOLDS, FORECASTS: SIGNAL}
+TITLES = sorted(GROUP_OF, key=lambda title: GROUPS.index(GROUP_OF[title]))
 
 
 @st.cache_resource(show_spinner=False)
@@ -33,24 +34,48 @@ def _latest(root: Path) -> Latest:
 
 def show_dashboard(root: Path) -> None:
     st.set_page_config("Stock ranking", layout="wide")
-    use_styles()
+    use_styles([GROUP_OF[title] for title in TITLES])
+    # What comes and goes has a container, so that the tabs keep their place and the browser does not draw them anew.
+    heading, notices = st.container(), st.container()
     try:
         results = _latest(root).results()
         if results.settings.source == "demo":
-            results = chosen_demo(results)
+            with notices:
+                results = chosen_demo(results)
         choice = sidebar_controls(results)
+        scenario = results.cached(_scenario, choice)
     except GbmError as error:
         show_problem(error)
         return
-    show_heading(subject(results, choice.model), results.synthetic)
-    for title, container in zip(TITLES, st.tabs(TITLES, key="tab", on_change="rerun"), strict=True):
-        if container.open:
-            with container:
-                try:
-                    _show_tab(title, results, choice)
-                except GbmError as error:
-                    show_problem(error)
+    tabs = dict(zip(TITLES, st.tabs(TITLES, **in_address("tab", TITLES[0])), strict=True))
+    title = next(title for title in TITLES if tabs[title].open)
+    with heading:
+        _show_subject(*((results, results.model()) if title == TRACK else (scenario, choice.model)))
+    # Streamlit takes a control that is not drawn out of the address, so these are drawn whichever tab is open.
+    with tabs[STOCK]:
+        ticker = _chosen_ticker(results, choice)
+    with tabs[FORECASTS]:
+        shared = in_address("target", "revenue")
+        target = st.segmented_control(
+            "Forecast of", list(LABELS), default="revenue", format_func=LABELS.__getitem__, **shared
+        )
+    with tabs[title]:
+        show_blocks(about_scenario(scenario, choice, title))
+        try:
+            if title == STOCK:
+                show_blocks(results.cached(_stock, choice, ticker))
+            elif title == FORECASTS:
+                show_blocks(results.cached(_leaderboard, choice, target or "revenue"))
+            else:
+                show_blocks(results.cached(_blocks, choice, SHARED_TABS[title]))
+        except GbmError as error:
+            show_problem(error)
     results.cached(_prepare_controls)
+
+
+def _show_subject(results: Results, model: str) -> None:
+    market = f" · {in_words(results.settings.demo)}" if results.settings.source == "demo" else ""
+    show_heading(subject(results, model) + market, results.synthetic)
 
 
 def _prepare_controls(results: Served) -> None:
@@ -58,36 +83,31 @@ def _prepare_controls(results: Served) -> None:
     Thread(target=results.books.prepare, daemon=True).start()
 
 
-def _show_tab(title: str, results: Served, choice: Choice) -> None:
-    if title == STOCK:
-        _show_stock(results, choice)
-    elif title == FORECASTS:
-        target = st.segmented_control("Forecast of", list(LABELS), default="revenue", format_func=LABELS.__getitem__)
-        show_blocks(results.cached(leaderboard, target or "revenue"))
-    elif (tab := next(tab for tab in TABS if tab.title == title)).name == "audit":
-        # An audit is about the whole run, and can arrive without new results.
-        show_blocks(tab.blocks(results, choice.model))
-    else:
-        if tab.name in ("picks", "risk") and (choice.portfolio or choice.costs):
-            st.caption("This is the book as it was run. To see it under other settings, run them.")
-        show_blocks(results.cached(_blocks, tab, choice if tab.name in TRADING_TABS else choice.dates_only()))
-
-
 def _scenario(results: Served, choice: Choice) -> Scenario:
     return Scenario(results.books, choice.first, choice.last, dict(choice.portfolio), dict(choice.costs))
 
 
-def _blocks(results: Served, tab: Tab, choice: Choice) -> list[Block]:
+def _blocks(results: Served, choice: Choice, tab: Tab) -> list[Block]:
     return tab.blocks(results.cached(_scenario, choice), choice.model)
 
 
-def _show_stock(results: Served, choice: Choice) -> None:
-    scenario = results.cached(_scenario, choice.dates_only())
-    scores = results.cached(stocks.ranked_scores, choice.model)
-    scores = scores[scores["month"].between(scenario.scored_months[0], scenario.scored_months[-1])]
-    tickers = sorted(scores["ticker"].unique(), key=results.snapshot.source.ticker_of)
-    best = scores["ticker"].iloc[scores["month"].argmax()]
-    ticker = st.selectbox(
-        "Ticker", tickers, tickers.index(best), results.snapshot.source.ticker_of, key="ticker", width=320
-    )
-    show_blocks(stock(scenario, choice.model, stocks.history(scores, ticker)))
+def _leaderboard(results: Served, choice: Choice, target: str) -> list[Block]:
+    return leaderboard(results.cached(_scenario, choice), target)
+
+
+def _chosen_ticker(results: Served, choice: Choice) -> str | None:
+    """Every name of the run is offered, so that a choice outlasts a change of months or model."""
+    tickers, placeholder = results.cached(stocks.scored_tickers), "The last month's highest score"
+    return st.selectbox("Ticker", tickers, None, placeholder=placeholder, width=320, **in_address("ticker", None))
+
+
+def _stock(results: Served, choice: Choice, ticker: str | None) -> list[Block]:
+    scenario, scores = results.cached(_scenario, choice), results.cached(stocks.ranked_scores, choice.model)
+    first, last = scenario.scored_months[0], scenario.scored_months[-1]
+    scores = scores[scores["month"].between(first, last)]
+    name = ticker and results.snapshot.source.name_of(ticker)
+    rows = scores[scores["ticker"] == name] if name else scores
+    if rows.empty:
+        raise NotFoundError(f"{choice.model} has no score{f' for {ticker}' * bool(ticker)} from {first} to {last}")
+    best = rows["ticker"].iloc[rows["month"].argmax()]
+    return stock(scenario, choice.model, rows[rows["ticker"] == best])
