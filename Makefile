@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m uv pip install --quiet --compile-bytecode --python $(BIN)/python
 
-.PHONY: demo test test-slow lint bench extras
+.PHONY: demo test test-slow lint docs bench extras
 
 demo: $(VENV)/.installed
 	$(BIN)/gbm run --source demo
@@ -19,6 +19,10 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: $(VENV)/.installed-docs
+	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build --strict
+	@echo "The manual is in site/. To read and search it, run: $(BIN)/mkdocs serve"
 
 bench: $(VENV)/.installed
 	$(BIN)/python -m benchmarks.race
@@ -36,6 +40,10 @@ $(VENV)/.uv:
 $(VENV)/.installed: pyproject.toml $(VENV)/.uv
 	$(INSTALL) -e .
 	touch $@
+
+$(VENV)/.installed-docs: pyproject.toml $(VENV)/.uv
+	$(INSTALL) -e ".[docs]"
+	touch $@ $(VENV)/.installed
 
 $(VENV)/.installed-dev: pyproject.toml $(VENV)/.uv
 	$(INSTALL) -e ".[dev]"

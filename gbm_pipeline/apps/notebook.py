@@ -70,7 +70,10 @@ def study_factors(
 
 
 class Study(Scenario):
-    """`model` defaults to the headline model and `month` to the newest. All of `Results` is here too."""
+    """`model` defaults to the headline model and `month` to the newest. All of `Results` is here too.
+
+    A study stays as it was made, whatever runs later.
+    """
 
     built: Mapping[str, int] = MappingProxyType({})
     """From `run`: how many partitions of each table it had to make. Fitted months count under `fits`."""
@@ -87,7 +90,11 @@ class Study(Scenario):
         return display.page(blocks, subject(self, self.model()), self.synthetic)
 
     def factor(self, *factors: object, all_sets: bool = False, quantiles: int = 5) -> FactorStudy:
-        """Tear sheets of factors given by name, as functions or as DataFrames. With none, the table of all."""
+        """Tear sheets of factors given by name, as functions or as DataFrames. With none, the table of all.
+
+        The result has the DataFrames `summary`, `monthly`, `breakdown`, `quantiles`, `monthly_quantiles`, `decay`,
+        `correlations` and `beyond_score`, and `figures(name)`.
+        """
         base = Results(self.snapshot)
         # A factor needs no training, so unless told otherwise it is judged from before the first score.
         return study_factors(base, factors, all_sets, quantiles, self.since, self.last)
@@ -97,15 +104,19 @@ class Study(Scenario):
         return stocks.ranked_scores(self, model, month)
 
     def history(self, ticker: str, model: str | None = None) -> pd.DataFrame:
+        """One stock's rows of `scores`."""
         return stocks.history(self.scores(model), self.snapshot.source.name_of(canonical(ticker)))
 
     def picks(self, model: str | None = None, month: str | None = None) -> pd.DataFrame:
+        """The target weights, with each name's score and reasons."""
         return picks(self, model, month)
 
     def explain(self, ticker: str, model: str | None = None, month: str | None = None) -> Explanation:
+        """One score, with the DataFrames `contributions` and `filings`."""
         return explain(self, ticker, model, month)
 
     def attribution(self, model: str | None = None) -> Attribution:
+        """The SHAP values as `shap`, with `importance()`, `rolling()`, `by_family()` and `strongest_pairs()`."""
         return Attribution(self, model)
 
     def risk(
@@ -115,7 +126,11 @@ class Study(Scenario):
         holdings: str | Path | Mapping[str, float] | pd.Series | None = None,
         capital: float | None = None,
     ) -> BookRisk:
-        """Of the target book, or of `holdings`: a file of shares, or weights by ticker."""
+        """Of the target book, or of `holdings`: a file of shares, or weights by ticker.
+
+        The result has the figures `predicted_vol`, `beta`, `gross` and `net`, and the tables `names`, `sectors`,
+        `styles`, `variance_shares` and `past_months`.
+        """
         if isinstance(holdings, str | Path):
             return holdings_risk(self, Path(holdings).expanduser(), model, month, capital)
         return book_risk(self, model, month, holdings, capital)
@@ -123,7 +138,10 @@ class Study(Scenario):
     def return_attribution(
         self, model: str | None = None, first: str | None = None, last: str | None = None
     ) -> ReturnAttribution:
-        """The net return earned from `first` to `last`, by factor, sector, name and cost."""
+        """The net return earned from `first` to `last`, by factor, sector, name and cost.
+
+        The result has `net_return`, `by_factor`, `by_sector`, `by_name`, `by_cost`, `by_group` and `by_month`.
+        """
         return return_attribution(self, model, first, last)
 
     def track_record(self) -> TrackRecord:
@@ -131,9 +149,11 @@ class Study(Scenario):
         return track_record(self)
 
     def forecast(self, ticker: str) -> forecasts.CompanyForecast:
+        """A company's next quarter, once `gbm forecast` has built it."""
         return forecasts.company_forecast(self, ticker)
 
     def leaderboard(self) -> pd.DataFrame:
+        """How each forecaster has done against the seasonal naive."""
         return forecasts.leaderboard(self)
 
     def alphalens(self, model: str | None = None) -> tuple[pd.Series, pd.DataFrame]:
@@ -147,7 +167,11 @@ class Study(Scenario):
         portfolio: Mapping[str, Any] | None = None,
         costs: Mapping[str, Any] | None = None,
     ) -> Study:
-        """The stored results over other months or under other settings, without a refit."""
+        """The stored results over other months or under other settings, without a refit.
+
+        `portfolio` and `costs` take the keys of those sections of gbm.toml. A scenario starts from the stored settings,
+        not from the study that it was called on. Everything but `track_record` follows it.
+        """
         try:
             first, last = (month and months.parse(month) for month in (first, last))
         except ValueError as error:
@@ -155,7 +179,11 @@ class Study(Scenario):
         return Study(self._books, first, last, portfolio, costs)
 
     def figures(self, tab: str = "overview", model: str | None = None) -> dict[str, graph_objects.Figure]:
-        """The figures of one of the report's tabs, by name."""
+        """The figures of one of the report's tabs, by name.
+
+        Tabs are named as in the report's address, such as `overview`, `equity`, `risk`, `shap` and `ic`. A figure that
+        the data cannot support is left out.
+        """
         tabs = {known.name: known for known in TABS}
         if tab not in tabs:
             raise NotFoundError(unknown("tab", tab, tabs))

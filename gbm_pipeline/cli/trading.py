@@ -183,7 +183,7 @@ def _show_trades(table: pd.DataFrame, title: str, currency: str) -> None:
 @with_flags
 def explain(
     flags: Flags,
-    ticker: Annotated[str, typer.Argument(metavar="TICKER")],
+    ticker: Annotated[str, typer.Argument(metavar="TICKER", help="The stock to explain.")],
     month: MonthOption = None,
     published: Published = False,
 ) -> None:

@@ -186,12 +186,15 @@ class Results:
         return {str(name): rows.reset_index(drop=True) for name, rows in by_rule}
 
     def summary(self, model: str | None = None) -> Summary:
+        """Statistics with their intervals, as in `summary().net.sharpe.low`."""
         return self._summary(self.model(model))
 
     def differences(self, model: str | None = None) -> dict[str, Difference]:
+        """The model less each baseline and the universe, paired by month."""
         return dict(self._differences(self.model(model)))
 
     def verdict(self, model: str | None = None) -> Verdict:
+        """The `headline` and its `reasons`, with the flags `skill`, `profitable` and `beats_baselines`."""
         if faults := self.faults(model):
             return voided(faults)
         verdict = judge(self.summary(model), self.differences(model), self.universe)
