@@ -25,8 +25,8 @@ def test_every_tab_of_the_dashboard_opens_on_real_data(sp500):
         for title in TITLES:
             open_tab(page, title)
             expect(page.get_by_test_id("stException")).to_have_count(0)
-        page.goto(f"{address}/?tab=Picks&side=long_only&search=A")
-        expect(page.get_by_role("heading", name="Why A")).to_be_visible()
+        page.goto(f"{address}/?tab=Picks&side=long_only&search=aapl")
+        expect(page.get_by_role("heading", name="Why AAPL")).to_be_visible()
 
 
 def test_users_text_stays_text_in_the_dashboard_and_its_csv(marked_up):

@@ -15,8 +15,8 @@ WHOLE_RUN_CHECKS = "Survivorship and leaks are still judged on the whole run."
 def about_scenario(scenario: Scenario, choice: Choice, title: str) -> list[Block]:
     if title == "Track record":
         return [Notice("", [UNMOVED[title]], wide=True)]
-    stored, lines = scenario.as_run.scored_months, []
-    if scenario.since:
+    stored, lines, has_books = scenario.as_run.scored_months, [], title != "Forecasts"
+    if scenario.since and has_books:
         lines.append(
             f"Only returns from {scenario.since} on are counted, but the book has traded since {stored[0]}. A run with "
             f"`--start {scenario.scored_months[0]}` would begin in cash, so its books and returns would differ."
@@ -25,7 +25,7 @@ def about_scenario(scenario: Scenario, choice: Choice, title: str) -> list[Block
         lines.append(f"Everything is as of the close of {scenario.last}, as with `--end {scenario.last}`.")
     if lines and title in ("Overview", "Audit"):
         lines.append(WHOLE_RUN_CHECKS)
-    if scenario.is_what_if:
+    if scenario.is_what_if and has_books:
         flags = " ".join(f"--set {assignment}" for assignment in choice.assignments())
         lines.append(f"These settings were not run. A run with `{flags}` makes the same books.")
     if lines and title in UNMOVED:

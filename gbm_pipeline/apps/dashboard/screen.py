@@ -21,7 +21,7 @@ from gbm_pipeline.results import Results, stocks
 from gbm_pipeline.results.forecasts import LABELS
 from gbm_pipeline.results.scenario import Scenario
 
-STOCK, FORECASTS, TRACK = "Stock", "Forecasts", "Track record"
+STOCK, FORECASTS, TRACK, MONITORS = "Stock", "Forecasts", "Track record", "Monitors"
 SHARED_TABS = {tab.title: tab for tab in TABS}
 GROUP_OF = {tab.title: tab.group for tab in TABS} | {STOCK: HOLDS, FORECASTS: SIGNAL}
 TITLES = sorted(GROUP_OF, key=lambda title: GROUPS.index(GROUP_OF[title]))
@@ -50,7 +50,8 @@ def show_dashboard(root: Path) -> None:
     tabs = dict(zip(TITLES, st.tabs(TITLES, **in_address("tab", TITLES[0])), strict=True))
     title = next(title for title in TITLES if tabs[title].open)
     with heading:
-        _show_subject(*((results, results.model()) if title == TRACK else (scenario, choice.model)))
+        model = results.model() if title in (TRACK, MONITORS) else choice.model
+        _show_subject(results if title == TRACK else scenario, model)
     # Streamlit takes a control that is not drawn out of the address, so these are drawn whichever tab is open.
     with tabs[STOCK]:
         ticker = _chosen_ticker(results, choice)

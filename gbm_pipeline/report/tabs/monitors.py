@@ -23,7 +23,7 @@ def monitors(results: Results, model: str) -> list[Block]:
     history = results.table("monitors", None, results.scored_months[0], month)
     alarms = [reading.alarm for reading in readings.values() if reading.alarm]
     title = f"{len(alarms) or 'No'} alarm{'s' * (len(alarms) > 1)} in {month}."
-    scope = "Monitors follow the run's headline model and its stored book, each month from what was known then."
+    scope = "Monitors follow the run's headline model and its book, each month from what was known then."
     return [
         Notice(title, [*alarms, scope], "bad" if alarms else "good", "Monitors", wide=True),
         readings_table(month, readings),

@@ -61,7 +61,7 @@ def _factors(steps: pd.DataFrame) -> Table:
         [step.feature, number(step.contribution, "+z.4f"), plain_number(step.value), number(step.percentile, ".0%")]
         for step in steps.itertuples()
     ]
-    header = ["Factor", "Contribution", "Raw value", "Percentile"]
+    header = ["Factor", "Adds", "Raw value", "Percentile"]
     return Table("Factors behind the score", "The model sees the percentile, not the raw value.", header, rows)
 
 
