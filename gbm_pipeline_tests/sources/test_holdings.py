@@ -94,6 +94,8 @@ def test_statements_never_add_up_whatever_their_date_is_called(tmp_path, heading
             {"A": 1, "B": 2, "C": 3, "D": 4},
         ),
         ("Trade Date,B/S\nA,1000,2024-02-01,B\nA,400,2024-03-01,S", {"A": 600}),
+        ("Trade Date\nA,1,2024-02-01\nB,2,2024-02-01\nA,4,2024-03-01", {"A": 5, "B": 2}),
+        ("Trade Date,As of\nA,1,2024-02-01,2024-04-01\nA,4,2024-03-01,2024-04-01", {"A": 5}),
         ("Type\nA,1,Margin\nB,2,Short Sale", {"A": 1, "B": -2}),
         ("Type\nA,1,Long Stock\nB,2,Short Stock", {"A": 1, "B": -2}),
         ("Strategy\nA,1,Equity Long\nB,2,Equity Short", {"A": 1, "B": -2}),
@@ -123,6 +125,8 @@ def test_other_columns_count_for_what_they_mean(tmp_path, text, shares):
     [
         ("Date,B/S\nA,1000,2024-02-01,B\nB,8,2024-02-01,B\nA,400,2024-03-01,S\nB,1,2024-03-01,S", "trades and not"),
         ("Date\nA,1,2024-02-01\nB,2,2024-02-01\nC,3,2024-03-01\nD,4,2024-03-01", "statements or lots"),
+        ("Trade Date\nA,1,2024-02-01\nB,2,2024-02-01\nA,3,2024-03-01\nB,2,2024-03-01", "statements or lots"),
+        ("Trade Date\nA,1,2024-02-01\nA,1,2024-03-01", "statements or lots"),
         ("As of\nA,1,2024-03-01\nB,2,2024-02-29", "other accounts"),
         ("As of,Book\nA,1,2024-03-01,Mine\nA,2,2024-02-29,Hers", "other accounts"),
         ("Time\nA,1,2024-03-01 09:30\nA,2,2024-03-01 16:00", "several dates under 'time'"),

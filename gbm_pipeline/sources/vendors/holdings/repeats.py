@@ -4,7 +4,7 @@
 """
 
 import re
-from itertools import pairwise
+from itertools import combinations, pairwise
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +15,7 @@ from gbm_pipeline.sources.tables.tabular import dates
 
 DATE_CELL = r"\d+[-/.]\w+[-/.]\d+.*|(19|20)\d\d([-/]\d\d?|[01]\d[0-3]\d)|(\d+ )?[a-z]{3,9}[ -](\d+,? )?\d{4}.*"
 ANY_DATE = r"date|time|month|period|asof|^day"
-LOT_DATE = r"acquir|open|purchas|bought|buy|entry|trade|lot|holdingperiod|days"
+LOT_DATE = r"acquir|open|purchas|bought|buy|entry|lot|holdingperiod|days"
 DATE_OF_A_NAME = r"price|div|earn|expir|matur"
 STATEMENT_DATE = r"asof|report|statement|position|valuation|business|snapshot|holdings"
 ACCOUNT = r"(account|acct)(id|name|number|no|alias)?$|^(portfolio|broker|custodian)(id|name)?$"
@@ -48,17 +48,38 @@ def _may_date_statements(column: pd.Series) -> bool:
 
 
 def _holds_statements(rows: pd.DataFrame, name: str, path: Path) -> bool:
+    if "trade" in name:
+        _refuse_lots_like_statements(rows, name, path)
+        return False
     if re.search(STATEMENT_DATE, name) and not re.search(DATE_OF_A_NAME, name):
         return True
     if rows.groupby("ticker")[name].nunique().max() == 1:
         # One date to a name is the day it was bought, unless the names come in batches.
         return not re.search(DATE_OF_A_NAME, name) and bool(rows[name].value_counts().min() > 1)
-    if any(rows[column].str.fullmatch(TRADE_CELL).any() for column in rows.columns[2:]):
+    if _has_cell(rows, TRADE_CELL):
         raise GbmError(
             f"{path} has buys and sells of several dates, so it may list trades and not positions; call the column "
             f"{name!r} trade_date to add them up, or as_of to use only the newest"
         )
     return True
+
+
+def _refuse_lots_like_statements(rows: pd.DataFrame, name: str, path: Path) -> None:
+    """Custodians head a statement's day `Trade Date`, and brokers a lot's. Statements repeat their names."""
+    held = rows.groupby(name)["ticker"].agg(frozenset)
+    names_recur = held.nunique() == 1 or any(len(one & other) > 1 for one, other in combinations(held, 2))
+    has_own_date = any(
+        re.search(STATEMENT_DATE, other) and re.search(ANY_DATE, other) for other in rows.drop(columns=name)
+    )
+    if names_recur and not has_own_date and not _has_cell(rows, f"{TRADE_CELL}|{LOT_CELL}"):
+        raise GbmError(
+            f"{path} has the same names on several dates under {name!r}, which may be statements or lots; call that "
+            "column as_of to use only the newest, or acquired to add them up"
+        )
+
+
+def _has_cell(rows: pd.DataFrame, pattern: str) -> bool:
+    return any(rows[column].str.fullmatch(pattern).any() for column in rows.columns[2:])
 
 
 def _older_rows(rows: pd.DataFrame, name: str, days: pd.Series, path: Path) -> pd.Index:
