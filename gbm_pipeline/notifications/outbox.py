@@ -52,8 +52,14 @@ def post(root: Path, news: Iterable[News], recovered: bool, warn: Callable[[str]
         _deliver(root, outbox, warn)
         if recovered:
             outbox.sent = {key: tone for key, tone in outbox.sent.items() if tone != FAILURE}
+            # One that still waits for a dead address must not keep the next from the others.
+            outbox.waiting = [replace(item, key=_as_over(item)) for item in outbox.waiting]
         if outbox != stored:
             write_record(root / FILE, outbox)
+
+
+def _as_over(item: News) -> str:
+    return item.key.removesuffix(over := f", over, of {item.written_at}") + over if item.tone == FAILURE else item.key
 
 
 def _deliver(root: Path, outbox: Outbox, warn: Callable[[str], None]) -> None:

@@ -10,6 +10,7 @@ from gbm_pipeline.assets.wiring.schedule import JOB
 from gbm_pipeline.cli.app import app
 from gbm_pipeline.errors import GbmError
 from gbm_pipeline.notifications.news import notify
+from gbm_pipeline.notifications.outbox import FAILURE, News, post
 from gbm_pipeline.results import Results
 from gbm_pipeline_tests.live.helpers import stored_bytes
 from gbm_pipeline_tests.live.services import CONTACT, FRED_KEY
@@ -167,6 +168,13 @@ def test_a_broken_settings_file_is_told_once(inbox, tmp_path):
     assert "gbm.toml" in failure
 
 
+def test_a_dead_address_does_not_keep_a_new_failure_from_the_others(inbox, tmp_path):
+    inbox.status, failure = 500, News("download", FAILURE, "the download failed", "No prices.")
+    for news in ([failure], [failure], [], [], [failure]):
+        post(tmp_path, news, recovered=not news, warn=lambda _: None)
+    assert len(inbox.mails) == 2
+
+
 def test_errors_carry_no_secret(inbox, monkeypatch, tmp_path):
     monkeypatch.setenv("FRED_API_KEY", FRED_KEY)
     monkeypatch.setenv("SEC_USER_AGENT", CONTACT)
@@ -183,9 +191,9 @@ def test_text_from_data_stays_text_in_mail_and_slack(inbox, monkeypatch, tmp_pat
     monkeypatch.setattr(NotifySlack, "webhook_url", f"http://{inbox.web_host}")
     monkeypatch.setenv("GBM_NOTIFY", f"{inbox.mailbox}, slack://T1/B2/C3")
     notify(tmp_path / "data", pytest.fail, [GbmError("no price for <!channel> *A&B* <b>x</b>")])
-    (mail,), (post,) = inbox.mails, inbox.posts
+    (mail,), (posted,) = inbox.mails, inbox.posts
     assert mail.get_content_type() == "text/plain" and "<!channel> *A&B* <b>x</b>" in mail.get_content()
-    assert "&lt;!channel&gt; *A&amp;B* &lt;b&gt;" in post["attachments"][0]["text"] and post["mrkdwn"] is False
+    assert "&lt;!channel&gt; *A&amp;B* &lt;b&gt;" in posted["attachments"][0]["text"] and posted["mrkdwn"] is False
 
 
 def test_the_test_message_says_which_address_is_wrong(inbox, monkeypatch):
