@@ -6,6 +6,9 @@ import pandas as pd
 from gbm_pipeline.account.ledger import AccountMonth
 from gbm_pipeline.portfolio.ledger import BASIS_POINT
 
+LEAST_CAPITAL = 0.01
+"""Less is what rounding leaves after a withdrawal of everything."""
+
 
 def day_weights(days: pd.DataFrame, opening_worth: float) -> pd.Series:
     """What one unit of money gained on each day adds to the month's time-weighted return.
@@ -15,7 +18,7 @@ def day_weights(days: pd.DataFrame, opening_worth: float) -> pd.Series:
     before = days["net_worth"].shift(fill_value=opening_worth)
     at_work, gain = before + days["flow"].clip(lower=0), _gains(days, opening_worth)
     # A gain on no capital has no return, and leaves the month without one.
-    weights = (1 / at_work.where(at_work > 0)).mask((at_work <= 0) & (gain == 0), 0)
+    weights = (1 / at_work.where(at_work >= LEAST_CAPITAL)).mask((at_work < LEAST_CAPITAL) & (gain == 0), 0)
     return weights * (1 + gain * weights).cumprod(skipna=False).shift(fill_value=1)
 
 

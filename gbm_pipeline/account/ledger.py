@@ -4,13 +4,14 @@ Entries are rows of date, kind, ticker, shares, price, fees and amount. A `fill`
 brings in an amount, and an `opening` row brings in shares at that day's close; neither is a gain. `income` is one.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from gbm_pipeline.account.actions import after_split, dividends
+from gbm_pipeline.account.actions import after_split, dividends, is_unusual
 from gbm_pipeline.common import months
 from gbm_pipeline.common.months import Month
 from gbm_pipeline.errors import some
@@ -19,17 +20,21 @@ PRICE_COLUMNS = ("ticker", "date", "close", "total_return", "split_ratio")
 RETURN_COLUMNS = ("ticker", "total_return", "price_return", "stopped")
 SHARE_DECIMALS = 8
 FAR_FROM_CLOSE = 1.25
+OPENING_MONTHS = 12
+"""How far back the close of a position is looked for."""
+STATE = ["shares", "close", "paid", "recovered", "jumped"]
 
 
 def _no_positions() -> pd.DataFrame:
-    return pd.DataFrame(columns=["shares", "close", "paid", "recovered"], index=pd.Index([], str), dtype=float)
+    return pd.DataFrame(columns=STATE, index=pd.Index([], str), dtype=float)
 
 
 @dataclass(frozen=True)
 class Account:
     balance: float = 0.0
     positions: pd.DataFrame = field(default_factory=_no_positions)
-    """By ticker: shares; the last close; the price last paid; and for a delisted name, the share of that recovered.
+    """By ticker: shares; the last close; the price last paid; for a delisted name, the share of that recovered; and
+    1 if its close has made a false jump.
 
     A delisted name stays here, so that a later fill or price can still say what it was really worth.
     """
@@ -58,6 +63,22 @@ class AccountMonth(NamedTuple):
     """By calendar day: net_worth at its close, and the flow of money or shares in."""
     fills: pd.DataFrame
     """The month's, with that day's `close`."""
+    unusual: pd.Index
+    """The names that were held on a day when their close moved far more than their return."""
+
+
+def with_opening_prices(
+    entries: pd.DataFrame, prices_in: Callable[[Month], pd.DataFrame], built: Month
+) -> pd.DataFrame:
+    """Gives `opening` rows their last close, since their own month may have none yet, as on a Sunday the 1st."""
+    is_opening = entries["kind"] == "opening"
+    if not is_opening.any():
+        return entries
+    day = entries["date"][is_opening].min()
+    first = months.shift(min(months.of(day), built), -OPENING_MONTHS)
+    prices = pd.concat(map(prices_in, months.span(first, months.of(day))))
+    closes = prices[prices["date"] <= day].groupby("ticker")["close"].last()
+    return entries.assign(price=entries["price"].mask(is_opening, entries["ticker"].map(closes).fillna(0)))
 
 
 def through_month(
@@ -68,7 +89,7 @@ def through_month(
     trades = entries[entries["ticker"] != ""]
     names = opening.positions.index.union(trades["ticker"].unique())
     state = opening.positions.reindex(names).fillna({"shares": 0.0})
-    shares, last, paid, kept = (state[name].to_numpy(float, copy=True) for name in state)
+    shares, last, paid, kept, jumped = (state[name].to_numpy(float, copy=True) for name in STATE)
     close, returns, splits = (_laid_out(prices, name, days, names) for name in PRICE_COLUMNS[2:])
     splits = np.where(np.isnan(splits), 1, splits)
     previous = np.empty_like(close)
@@ -76,6 +97,10 @@ def through_month(
         previous[day] = last / splits[day]
         last = np.where(np.isnan(close[day]), previous[day], close[day])
     paid_out, marks = dividends(previous, close, returns), np.where(np.isnan(close), previous, close)
+    # The way back from a false jump looks like a dividend of nearly the whole price.
+    unusual = is_unusual(previous, close, returns)
+    has_jumped = np.logical_or.accumulate(unusual & np.isnan(returns)) | (jumped == 1)
+    paid_out[unusual & has_jumped] = 0
 
     day_of, name_of = days.get_indexer(trades["date"]), names.get_indexer(trades["ticker"])
     count, price, is_fill = (
@@ -91,6 +116,7 @@ def through_month(
     balance, worth = opening.balance, np.empty(len(days))
     for day in range(len(days)):
         due = shares * splits[day]
+        unusual[day] &= due != 0
         for name in np.flatnonzero(splits[day] != 1):
             shares[name] = after_split(shares[name], splits[day, name])
         today, paid = day_of == day, paid / splits[day]
@@ -103,11 +129,12 @@ def through_month(
         flow[day] += count[today & ~is_fill] @ value[name_of[today & ~is_fill]]
         shares = (shares + np.bincount(name_of[today], count[today], len(names))).round(SHARE_DECIMALS)
         worth[day] = balance + shares @ value
-    positions = pd.DataFrame({"shares": shares, "close": last, "paid": paid, "recovered": kept}, names)
+    positions = pd.DataFrame(np.column_stack([shares, last, paid, kept, has_jumped[-1]]), names, STATE)
     return AccountMonth(
         Account(float(balance), positions[shares != 0]),
         pd.DataFrame({"net_worth": worth, "flow": flow}, days),
         trades.assign(close=close[day_of, name_of])[is_fill],
+        names[unusual.any(0)],
     )
 
 
@@ -134,6 +161,7 @@ def doubts(found: AccountMonth) -> list[str]:
         ],
         "Filled on a day without a close, and left out of the slippage": named[fills["close"].isna()],
         "The source has no price, so these are valued at their last fill": positions.index[positions["close"].isna()],
+        "Held through a wrong price, an unlisted split or a very large payout, so check the position": found.unusual,
     }
     return [f"{words}: {some(set(names))}." for words, names in cases.items() if len(names)]
 

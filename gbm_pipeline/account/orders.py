@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from gbm_pipeline.common.money import hundredths_of
 from gbm_pipeline.config.portfolio import Costs
 from gbm_pipeline.portfolio.ledger import BASIS_POINT
 
@@ -21,6 +22,11 @@ class Terms:
     """How far past the last close a limit lies."""
     currency: str
     at_close: bool = False
+
+    @property
+    def quotes_per_unit(self) -> int:
+        """An order is priced as its exchange quotes, which in London is in pence."""
+        return 100 if hundredths_of(self.currency) else 1
 
 
 def as_orders(trades: pd.DataFrame, liquidity: pd.DataFrame, costs: Costs, terms: Terms) -> pd.DataFrame:
@@ -39,13 +45,14 @@ def as_orders(trades: pd.DataFrame, liquidity: pd.DataFrame, costs: Costs, terms
         "buy": opened * (change > 0),
     }
     trades = trades.assign(
-        limit_price=_limits(trades["price"], np.sign(change), terms),
+        limit_price=_limits(trades["price"] * terms.quotes_per_unit, np.sign(change), terms),
         cost_bps=costs.spread_bps + trades["impact_scale"].fillna(0) * np.sqrt(value) / BASIS_POINT,
     )
     rows = pd.concat(trades.assign(side=side, shares=counts[side].astype(int)).sort_values("ticker") for side in SIDES)
     rows = rows[rows["shares"] > 0].reset_index(drop=True)
     value = rows["shares"] * rows["price"]
     return rows[["ticker", "side", "shares", "limit_price", "price", "price_date"]].assign(
+        price=rows["price"] * terms.quotes_per_unit,
         value=value.round(2),
         volume_share=(value / rows["dollar_volume"].where(rows["dollar_volume"] > 0)).round(6),
         expected_cost=(value * rows["cost_bps"] * BASIS_POINT).round(2),
@@ -56,6 +63,8 @@ def _limits(price: pd.Series, sign: pd.Series, terms: Terms) -> pd.Series:
     """On a tick, and no further from the price than asked, unless that leaves no tick at which it could trade."""
     limit = price * (1 + sign * terms.limit_bps * BASIS_POINT)
     tick = np.where((limit < 1) & (terms.currency == "USD"), SUB_PENNY, TICKS.get(terms.currency, CENT))
+    if terms.quotes_per_unit > 1:  # There a tick grows with the price. Three digits suit all but the thinnest names.
+        tick = 10 ** (np.floor(np.log10(limit)) - 2)
     within, at_price = np.floor((sign * limit / tick).round(6)), np.ceil((sign * price / tick).round(3))
     return (np.maximum(np.maximum(within, at_price) * sign, 1) * tick).round(4)
 

@@ -15,6 +15,8 @@ class ForwardBook(NamedTuple):
     weights: pd.Series
     traded_on: pd.Timestamp
     """The first close after it was put on record."""
+    unpriced: pd.Index
+    """Its names that the source no longer has."""
 
 
 def paper_month(

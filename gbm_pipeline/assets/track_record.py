@@ -21,7 +21,7 @@ from gbm_pipeline.engine.market import MarketSoFar
 from gbm_pipeline.engine.needs import FromSource, History, Node, Setup, SinceInception, Wanted, Window, known_of_source
 from gbm_pipeline.engine.past import OnRecord, Past, rows_digests
 from gbm_pipeline.engine.stored_months import Months, Partition
-from gbm_pipeline.errors import DamagedError
+from gbm_pipeline.errors import DamagedError, some
 from gbm_pipeline.portfolio.ledger import ledger, unit_impact
 from gbm_pipeline.portfolio.market import Market
 from gbm_pipeline.sources.identities import Identities
@@ -36,6 +36,8 @@ TRACK_RECORD = (
     | floats(**TRACK_COLUMNS)
     | counts(orders="The names traded, counted once a day.")
 )
+MOST_UNPRICED = 0.5
+"""A book with a larger share of its weight in unknown names was made from another market's source."""
 Rows = dict[Month, dict[str, Any]]
 
 
@@ -60,7 +62,7 @@ def track_record(
     calendar: Calendar,
 ) -> Iterator[Partition]:
     """One row per month with a published book or an account: their returns beside the backtest's, and each gap."""
-    forward = _forward_books(past, market, aliases, calendar)
+    forward = _forward_books(past, market, aliases, identities, calendar)
     entries = entries_frame(past.rows if has_traded_closes else [], aliases, identities)
     rows: Rows = {}
     if forward or len(entries):
@@ -70,6 +72,9 @@ def track_record(
         for month, held in _in_the_account(entries, rows, backtest, prices, returns, market, costs):
             rows[month] = rows.get(month, {}) | held
         for month, row in rows.items():
+            if month in forward and len(unpriced := forward[month].unpriced):
+                lost = f"The source no longer has {some(list(unpriced))}, so the paper book earns nothing on them."
+                row["doubts"] = f"{row.get('doubts', '')} {lost}".strip()
             row["backtest_return"] = backtest["net_return"].get(month)
             row["published_at"] = past.books[month].published_at if month in forward else None
     digests = rows_digests(past.rows, wanted)
@@ -83,24 +88,40 @@ def track_record(
 
 
 def _forward_books(
-    past: Past, market: Market, aliases: pd.DataFrame | None, calendar: Calendar
+    past: Past, market: Market, aliases: pd.DataFrame | None, identities: Identities, calendar: Calendar
 ) -> dict[Month, ForwardBook]:
-    """The books that were on record before one of the closes of the month that they were for."""
+    """The books that were on record before one of the closes of the month that they were for.
+
+    Leaving one out could flatter the record, so `past.damage` says why that was.
+    """
     found = {}
-    for month in past.books.keys() & market.months[1:]:
-        entry = past.books[month]
+    if earlier := sorted(month for month in past.books if month <= market.months[0]):
+        past.damage.append(
+            f"the books for {months.describe(earlier)} are on record, but these results begin later; move start or "
+            f"portfolio.inception back to {months.shift(earlier[0], -1)}"
+        )
+    for month in sorted(past.books.keys() & market.months[1:]):
+        entry, row = past.books[month], market.months.index(month)
         # A wrong clock must not let a book trade at a close that its source already held.
         seen = max((day for day, _ in entry.source.quotes.values()), default="")
         closes = calendar.closes(month)
         open_to_it = closes.index[(closes > pd.Timestamp(entry.published_at)) & (closes.index >= (seen or month))]
         files = [entry.files(table, entry.settings.headline) for table in ("floored_holdings", "holdings")]
+        if not (len(open_to_it) and any(files)):
+            continue
         try:
-            if len(open_to_it) and any(files):
-                held = parquet.read(files[0] or files[1]).assign(date=pd.Timestamp(entry.published_at[:10]))
-                weights = under_price_tickers(held, aliases).groupby("ticker")["weight"].sum()
-                found[month] = ForwardBook(weights, open_to_it[0])
+            held = parquet.read(files[0] or files[1]).assign(date=pd.Timestamp(seen or entry.published_at[:10]))
         except DamagedError as error:
             past.damage.append(str(error))
+            continue
+        # Names depend on where the prices begin, so they are found anew from that day's tickers.
+        held["ticker"] = identities.names_on(held["ticker"].map(entry.source.ticker_of), held["date"])
+        weights = under_price_tickers(held, aliases).groupby("ticker")["weight"].sum()
+        unpriced = weights.index[~weights.index.isin(market.tickers[~np.isnan(market.fields["stopped"][row - 1])])]
+        if weights[unpriced].abs().sum() > MOST_UNPRICED * weights.abs().sum():
+            past.damage.append(f"the book for {month} is of names that this source lacks: {some(list(unpriced))}")
+        else:
+            found[month] = ForwardBook(weights, open_to_it[0], unpriced)
     return found
 
 
@@ -140,9 +161,13 @@ def _in_the_account(
     costs: Costs,
 ) -> Iterator[tuple[Month, dict[str, Any]]]:
     """Where there is no paper book, the account is set against the backtest's."""
-    account = Account()
+
+    def prices_in(month: Month) -> pd.DataFrame:
+        return prices.only(month).read(PRICE_COLUMNS)
+
+    account, entries = Account(), account_ledger.with_opening_prices(entries, prices_in, market.months[-1])
     for month in months.span(months.of(entries["date"].min()), market.months[-1]) if len(entries) else []:
-        daily, own, book = prices.only(month).read(PRICE_COLUMNS), in_month(entries, month), paper.get(month)
+        daily, own, book = prices_in(month), in_month(entries, month), paper.get(month)
         recovered = recovered_at_write_off(returns.only(month).read(RETURN_COLUMNS))
         found = account_ledger.through_month(account, month, own, daily, recovered)
         opening_worth, account = account.net_worth, found.closing

@@ -31,7 +31,8 @@ class Bookkeeper:
         settings = flags.over_last_run("data") if self.snapshot else flags.settings()
         self.data = settings.data
         self.market = recording.market_of(settings) if self.snapshot else ""
-        self.listed = self.snapshot.source.quotes if self.snapshot else {}
+        source = self.snapshot.source if self.snapshot else None
+        self.listed = {source.ticker_of(name): close for name, (_, close) in source.quotes.items()} if source else {}
 
     def record_amount(self, kind: str, amount: float) -> None:
         if not (math.isfinite(amount) and 0 < abs(amount) <= LARGEST):
@@ -40,7 +41,7 @@ class Bookkeeper:
             raise GbmError(f"that amount is already on record for {self.day}; if there were two, add --again")
 
     def record_fills(self, path: Path) -> None:
-        if (fills := read_fills(path, self.data)).rows.empty:
+        if (fills := read_fills(path, self.data, self.listed)).rows.empty:
             say(f"{path.name} holds no fill, so nothing was added.", "yellow")
             return
         rows = fills.rows.assign(date=fills.rows["date"].dt.strftime("%Y-%m-%d"), kind="fill")
@@ -86,12 +87,10 @@ class Bookkeeper:
         show_table(["Entry", "Recorded", "What", ""], rows, left=(1, 2, 3))
         if not self.snapshot or not (standing := account_on(self._results(), self.day)):
             return
-        account = standing.account
+        account, ticker_of = standing.account, self.snapshot.source.ticker_of
         positions = [
-            [ticker, number(shares, ",.10g"), number(price, ",.2f"), number(shares * price, ",.2f")]
-            for (ticker, shares), price in zip(
-                account.shares.items(), account.prices[account.shares.index], strict=True
-            )
+            [ticker_of(name), number(shares, ",.10g"), number(price, ",.2f"), number(shares * price, ",.2f")]
+            for (name, shares), price in zip(account.shares.items(), account.prices[account.shares.index], strict=True)
         ]
         if positions:
             show_table(["Ticker", "Shares", "Price", "Value"], positions)
@@ -131,6 +130,8 @@ class Bookkeeper:
                 f"Entry {entry.number}: {self._words(entry)}."
                 + f" On record already, and left out: {known:,}." * bool(known)
             )
+            if self.market == "demo":
+                say("The last run was of the demo, so this will not count for real data.", "yellow", stderr=True)
         return entry is not None
 
     def _words(self, entry: Entry) -> str:

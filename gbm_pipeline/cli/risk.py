@@ -16,9 +16,10 @@ def risk(
     holdings: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Measure what you hold (ticker, shares), not the target.")
     ] = None,
+    account: Annotated[bool, typer.Option("--account", help="Measure the recorded account, not the target.")] = False,
     capital: Annotated[
         float | None,
-        typer.Option(metavar="N", help="Money invested; by default the net worth in --holdings, or costs.capital."),
+        typer.Option(metavar="N", help="Money invested; by default the net worth, or costs.capital."),
     ] = None,
     month: MonthOption = None,
     first: Annotated[
@@ -30,11 +31,15 @@ def risk(
 ) -> None:
     """Show a book's predicted risk and exposures or, with --from and --to, where its return came from."""
     from gbm_pipeline.cli.output import say, show_blocks
+    from gbm_pipeline.engine.recording import counted_rows
     from gbm_pipeline.report.tabs.risk import of_book, of_return
     from gbm_pipeline.results.limits import SYNTHETIC
+    from gbm_pipeline.results.picks import under_other_names
     from gbm_pipeline.results.return_attribution import return_attribution
-    from gbm_pipeline.results.risk import book_risk, holdings_risk
+    from gbm_pipeline.results.risk import account_risk, book_risk, holdings_risk
 
+    if account and (holdings or month or first or last):
+        raise GbmError("--account measures the account as it stands; leave out --holdings, --month, --from and --to")
     if (first or last) and (holdings or month or capital is not None):
         raise GbmError("--from and --to explain the backtest's return; leave out --holdings, --capital and --month")
     results = flags.results()
@@ -42,10 +47,18 @@ def risk(
         say(SYNTHETIC, "yellow", stderr=True)
     if first or last:
         show_blocks(of_return(return_attribution(results, None, first, last)))
-    elif holdings:
-        show_blocks(of_book(holdings_risk(results, holdings, None, month, capital), holdings.name))
+        return
+    if holdings:
+        book, whose = holdings_risk(results, holdings, None, month, capital), holdings.name
+    elif account:
+        book, whose = account_risk(results, capital), "Your account"
     else:
-        show_blocks(of_book(book_risk(results, None, month, None, capital)))
+        book, whose = book_risk(results, None, month, None, capital), ""
+    show_blocks(of_book(book, whose))
+    for line in under_other_names(book.weights.index, results):
+        say(line)
+    if not whose and counted_rows(results.snapshot.root, results.settings):
+        say("This is the target book; `gbm risk --account` measures what your account holds.", "yellow")
 
 
 COMMANDS = [risk]

@@ -128,6 +128,8 @@ def picks(
     if layout:
         rows = broker_orders(results, chosen, table, terms := Terms(limit_bps, currency, at_close))
         _sum_up(rows, currency)
+        if terms.quotes_per_unit > 1:
+            say(f"Prices are in hundredths of {currency}, as the exchange quotes them.", stderr=True)
         _print_csv(ibkr_basket(rows, terms, f"gbm{chosen.replace('-', '')}") if layout == "ibkr" else rows)
     elif csv:
         _print_csv(table.assign(month=f"{chosen}-01"))

@@ -58,6 +58,11 @@ def currency_of(exchange: str) -> str:
     return next((code for code, (_, names) in CURRENCIES.items() if exchange.upper() in names.split()), "USD")
 
 
+def hundredths_of(currency: str) -> str | None:
+    """`GBX` for `GBP`. None where exchanges quote whole units."""
+    return next((code for code, whole in HUNDREDTHS.items() if whole == currency), None)
+
+
 def per_dollar(currency: str) -> int:
     return CURRENCIES.get(currency, (1, ""))[0]
 

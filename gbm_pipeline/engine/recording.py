@@ -36,10 +36,20 @@ def record(root: Path, market: str, rows: Sequence[Row], origin: str = "", again
         opened = [entry for entry in standing if any(row.kind == "opening" for row in entry.rows)]
         if opened and any(row.kind == "opening" for row in new):
             raise GbmError(f"entry {opened[0].number} already opens the account; reverse it first, or record fills")
+        _refuse_rows_before_the_opening([*(row for entry in standing for row in entry.rows), *new] if new else [])
         entry = replace(_next(entries, market), origin=origin, rows=new) if new else None
         if entry:
             journal.append(root, entry)
     return Recorded(entry, len(rows) - len(new))
+
+
+def _refuse_rows_before_the_opening(rows: list[Row]) -> None:
+    opened = min((row.date for row in rows if row.kind == "opening"), default="")
+    if earlier := [row for row in rows if row.date < opened]:
+        raise GbmError(
+            f"the opening positions of {opened} already hold what came before, so the {earlier[0].kind} on "
+            f"{earlier[0].date} would count twice; leave out or reverse what is earlier, or open the account before it"
+        )
 
 
 def reverse(root: Path, number: int) -> Entry:

@@ -158,6 +158,10 @@ def alternative_return(report: pd.DataFrame) -> tuple[np.ndarray, float, float]:
     return cash + max(beta, 0) * market, beta, max(round(beta, 9), 0)
 
 
+def alternative_in_words(report: pd.DataFrame, beta: float) -> str:
+    return f"cash and the {MARKETS[_market_column(report)]}, mixed to the book's beta of {beta:.2f}" if beta else "cash"
+
+
 def _recent_break(name: str, series: np.ndarray, spec: str) -> Break | None:
     """The clearest recent stretch whose mean is under half the earlier one, and surely short of it."""
     breaks = []
@@ -195,9 +199,7 @@ def summarise(report: pd.DataFrame, settings: Settings, trials: int = 1) -> Summ
         turnover=turnover,
         active=active,
         beta=beta,
-        alternative=f"cash and the {MARKETS[_market_column(report)]}, mixed to the book's beta of {charged:.2f}"
-        if charged
-        else "cash",
+        alternative=alternative_in_words(report, charged),
         recent_breaks=tuple(filter(None, breaks)),
         deflated_sharpe=statistics.deflated_sharpe(net - alternative, trials),
         trials=trials,

@@ -1,5 +1,6 @@
 """The recorded account as it stands on a day, and how a broker's statement differs from it."""
 
+import math
 from dataclasses import dataclass
 from datetime import date
 
@@ -13,12 +14,14 @@ from gbm_pipeline.account.ledger import (
     in_month,
     recovered_at_write_off,
     through_month,
+    with_opening_prices,
 )
 from gbm_pipeline.common import months
 from gbm_pipeline.common.money import money
 from gbm_pipeline.common.months import Month
 from gbm_pipeline.engine.recording import counted_rows
 from gbm_pipeline.errors import GbmError, some
+from gbm_pipeline.results.orders import is_newest
 from gbm_pipeline.results.results import Results
 from gbm_pipeline.sources.identities import Identities
 from gbm_pipeline.sources.journal import entries_frame
@@ -54,16 +57,24 @@ def account_on(results: Results, day: date | None = None, fills_to: Month = "999
     if not source.knows_traded_closes and (entries["ticker"] != "").any():
         raise GbmError(NO_TRADED_CLOSES)
     built, account = results.snapshot.months("raw_prices")[-1], Account()
-    recent = _since_the_build(results) if built >= source.last else None
-    for month in months.span(months.of(entries["date"].min()), months.of(day)):
-        prices = results.table("raw_prices", None, month, month, PRICE_COLUMNS)
+    recent = _since_the_build(results) if is_newest(results, built) else None
+
+    def prices_in(month: Month) -> pd.DataFrame:
         if month > built and recent is not None:
-            prices = in_month(recent, month)
+            return in_month(recent, month)
+        return results.table("raw_prices", None, month, month, PRICE_COLUMNS)
+
+    entries = with_opening_prices(entries, prices_in, built)
+    for month in months.span(months.of(entries["date"].min()), months.of(day)):
+        prices = prices_in(month)
         is_over = pd.Timestamp(months.shift(month, 1)) <= pd.Timestamp(day) + pd.Timedelta(days=1)
         recovered = recovered_at_write_off(results.table("monthly_returns", None, month, month, RETURN_COLUMNS))
         known = prices[prices["date"] <= pd.Timestamp(day)], recovered if is_over else recovered[:0]
         account = through_month(account, month, in_month(entries, month), *known).closing
-    return Standing(account, day, _notes(account, results))
+    notes = _notes(account, results)
+    if recent is None and months.of(day) > built:
+        notes += (f"These results end with {built}, so the account lacks later prices, splits and dividends.",)
+    return Standing(account, day, notes)
 
 
 def _renames(results: Results) -> pd.DataFrame:
@@ -74,9 +85,11 @@ def _renames(results: Results) -> pd.DataFrame:
 def _since_the_build(results: Results) -> pd.DataFrame:
     """Rows like those of `raw_prices`. They hold no return, so a dividend counts once its month is built."""
     source = results.snapshot.source
-    rows = [
-        (name, on, close, np.nan, np.nan) for name, (on, close) in source.quotes.items() if name not in source.doubts
-    ]
+    rows = []
+    for name, (on, close) in source.quotes.items():
+        # A quote allows for the splits since its day, which the ledger applies itself.
+        later = [ratio for day, ratio in source.recent_splits.get(name, {}).items() if day > on]
+        rows += [(name, on, close * math.prod(later), np.nan, np.nan)] * (name not in source.doubts)
     rows += [
         (name, on, np.nan, np.nan, ratio)
         for name, splits in source.recent_splits.items()
@@ -86,16 +99,21 @@ def _since_the_build(results: Results) -> pd.DataFrame:
 
 
 def _notes(account: Account, results: Results) -> tuple[str, ...]:
-    quotes, held = results.snapshot.source.quotes, account.shares.index
+    source, held = results.snapshot.source, account.shares.index
+    quotes = source.quotes
     last_close = f"{results.snapshot.months('raw_prices')[-1]}-24"
     cases = {
         "Not in the source, and valued at their last fill": [name for name in held if name not in quotes],
         "No longer traded, and valued at their last close until you record what they paid": [
             name for name in held if name in quotes and quotes[name][0] < last_close
         ],
+        "Valued at a close that may be wrong, or may hide an unlisted split": held.intersection(list(source.doubts)),
         "Written off as delisted, and counted as cash": account.positions.index.difference(held),
     }
-    return tuple(f"{words}: {some(list(names))}." for words, names in cases.items() if len(names))
+    notes = [f"{words}: {some(list(map(source.ticker_of, names)))}." for words, names in cases.items() if len(names)]
+    if len(held) and "splits" not in source.provides:
+        notes.append("The source lists no splits, so these positions follow none; add splits.csv, or CRSP's CFACPR.")
+    return tuple(notes)
 
 
 def differences(results: Results, standing: Standing | None, statement: Holdings, day: date) -> list[str]:

@@ -1,5 +1,6 @@
 """One month's book with its reasons, and one score traced back to its filings."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +9,7 @@ import pandas as pd
 from gbm_pipeline.common import months
 from gbm_pipeline.common.months import Month
 from gbm_pipeline.common.tickers import canonical
-from gbm_pipeline.errors import GbmError, NotFoundError, unknown
+from gbm_pipeline.errors import GbmError, NotFoundError, some, unknown
 from gbm_pipeline.fundamentals.tags import FILED_FIELDS
 from gbm_pipeline.results.results import Results
 
@@ -77,6 +78,13 @@ def picks(results: Results, model: str | None = None, month: str | None = None) 
 
 def under_newest_tickers(table: pd.DataFrame, results: Results) -> pd.DataFrame:
     return table.assign(ticker=table["ticker"].astype(str).map(results.snapshot.source.ticker_of).astype(str))
+
+
+def under_other_names(names: Iterable[str], results: Results) -> list[str]:
+    """A sentence, if any of these names is not its security's ticker today."""
+    ticker_of = results.snapshot.source.ticker_of
+    renamed = [f"{ticker_of(name)} as {name}" for name in names if ticker_of(name) != name]
+    return [f"The stored tables and other messages know {some(renamed, None)}."] if renamed else []
 
 
 def named_picks(

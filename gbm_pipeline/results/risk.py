@@ -16,6 +16,7 @@ from gbm_pipeline.errors import GbmError, NotFoundError, some
 from gbm_pipeline.portfolio.books import active_weights
 from gbm_pipeline.results import orders, picks
 from gbm_pipeline.results.results import Results
+from gbm_pipeline.results.starting_point import starting_point
 from gbm_pipeline.risk.groups import NO_SECTOR, SPECIFIC, by_group, sectors_of
 from gbm_pipeline.risk.model import STYLES, RiskModel
 
@@ -240,9 +241,18 @@ def holdings_risk(
     if capital is None and (capital := orders.net_worth(held, prices, results.settings.data.money)) is None:
         capital = results.settings.costs.capital
         notes += (f"{file.name} has no cash row, so weights are shares of costs.capital; add one, or give --capital.",)
-    shares = held.shares[held.shares != 0]
-    weights = shares * prices["price"].reindex(shares.index) / capital
+    weights = orders.as_weights(held.shares[held.shares != 0], prices, capital)
     return replace(book_risk(results, model, month, weights, capital), notes=notes)
+
+
+def account_risk(results: Results, capital: float | None = None) -> BookRisk:
+    """Of the recorded account's positions. `capital` defaults to its net worth."""
+    month = results.scored_months[-1]
+    start = starting_point(results, month, None, capital, use_account=True)
+    if start.shares is None:
+        raise NotFoundError("there is no account to measure; begin one with `gbm record`, or give --holdings")
+    weights = orders.as_weights(start.shares, orders.share_prices(results, month), start.capital)
+    return replace(book_risk(results, None, month, weights, start.capital), notes=tuple(start.notes))
 
 
 def need_risk_model(results: Results) -> None:

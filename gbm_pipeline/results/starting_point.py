@@ -5,13 +5,18 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from gbm_pipeline.account.ledger import Account
 from gbm_pipeline.common import months
 from gbm_pipeline.common.money import money
 from gbm_pipeline.common.months import Month
-from gbm_pipeline.errors import GbmError
+from gbm_pipeline.engine.recording import counted_rows
+from gbm_pipeline.errors import GbmError, some
 from gbm_pipeline.results import orders
 from gbm_pipeline.results.account import account_on
 from gbm_pipeline.results.results import Results
+
+MOST_IN_DOUBT = 0.1
+"""The share of an account's worth that may rest on closes that failed their check."""
 
 
 class StartingPoint(NamedTuple):
@@ -48,5 +53,18 @@ def starting_point(
                     f"the account is worth {money(worth, settings.data.money)}; record its deposit with "
                     "`gbm record --cash`, or give --capital"
                 )
+            if not capital:
+                _refuse_doubtful_worth(standing.account, results)
+    elif counted_rows(results.snapshot.root, settings):
+        notes.append("These trades start from cash and not from your account, which goes only with the current book.")
     basis = "" if capital else "the account's net worth" if worth else "costs.capital"
     return StartingPoint(shares, capital or worth or settings.costs.capital, basis, notes, before)
+
+
+def _refuse_doubtful_worth(account: Account, results: Results) -> None:
+    """One wrong price must not size every order."""
+    source = results.snapshot.source
+    values = (account.shares * account.prices).dropna().filter(source.doubts)
+    if values.abs().sum() > MOST_IN_DOUBT * account.net_worth:
+        names = some(list(map(source.ticker_of, values.index)))
+        raise GbmError(f"the account cannot be valued without a checked price for {names}; give --capital")

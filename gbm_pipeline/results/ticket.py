@@ -10,7 +10,7 @@ from gbm_pipeline.errors import some
 from gbm_pipeline.portfolio.ledger import unit_impact
 from gbm_pipeline.results import cautions, orders
 from gbm_pipeline.results.limits import WHY_EMPTY
-from gbm_pipeline.results.picks import named_picks, target_book, under_newest_tickers
+from gbm_pipeline.results.picks import named_picks, target_book, under_newest_tickers, under_other_names
 from gbm_pipeline.results.rebalance import Desk
 from gbm_pipeline.results.results import Results
 from gbm_pipeline.results.risk import book_risk
@@ -69,8 +69,7 @@ def ticket(results: Results, month: Month, start: StartingPoint, lot: int = 1) -
     if trades["target_shares"].isna().sum() > doubts.index.isin(book["ticker"]).sum():
         warnings.append("Shares are left blank where the as-traded price is unknown.")
     ticker_of = results.snapshot.source.ticker_of
-    if renamed := [f"{ticker_of(name)} as {name}" for name in trades["ticker"] if ticker_of(name) != name]:
-        opening.append(f"The stored tables and other messages know {some(renamed, None)}.")
+    opening += under_other_names(trades["ticker"], results)
     passed_over = {ticker_of(name): why for name, why in passed_over.items()}
     return Ticket(under_newest_tickers(trades, results), opening, warnings, passed_over)
 

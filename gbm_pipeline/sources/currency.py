@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from gbm_pipeline.common.money import HUNDREDTHS
+from gbm_pipeline.common.money import hundredths_of
 from gbm_pipeline.config.data import Data
 from gbm_pipeline.errors import GbmError
 
@@ -22,7 +22,7 @@ def to_whole_units(prices: pd.DataFrame, data: Data) -> None:
 
 def currency_notes(prices: pd.DataFrame, data: Data, path: Path) -> list[str]:
     """Vendors give London's prices either way, and no file says which."""
-    small = next((code for code, whole in HUNDREDTHS.items() if whole == data.money), None)
+    small = hundredths_of(data.money)
     if data.currency or small is None:
         return []
     choice = f'set data.currency to "{small}" for hundredths, as {data.exchange} quotes them, or else to "{data.money}"'

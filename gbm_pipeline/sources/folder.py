@@ -219,10 +219,12 @@ class SourceFolder:
             is_quoted = is_possible(close[own], adjusted[own]) & (traded[own] > 0) & (day[own] <= today)
             if not len(rows := own.start + np.flatnonzero(is_quoted)[-QUOTE_DAYS:]):
                 continue
-            quotes[name] = (str(day[rows[-1]])[:10], float(traded[rows[-1]]))
             ratios = np.ones(len(rows) + 1)
             if name in splits_of:
                 np.multiply.at(ratios, np.searchsorted(day[rows], splits_of[name]["date"]), splits_of[name]["ratio"])
+            # An adjusted close allows for a split since its day already, and an as-traded one does not.
+            since = ratios[-1] if "traded_close" in self.prices else 1
+            quotes[name] = (str(day[rows[-1]])[:10], float(traded[rows[-1]] / since))
             if doubt := doubt_about_quote(day[rows], traded[rows], adjusted[rows], volume[rows], ratios[:-1]):
                 doubts[name] = doubt
         return quotes, doubts

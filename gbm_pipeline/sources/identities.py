@@ -43,7 +43,10 @@ class Identities:
         life = self.spells.groupby("id").agg(born=("start", "min"), died=("end", "max"))
         pairs = asked.reset_index().merge(self.spells.join(life, on="id"), on="ticker")
         day = pairs["day"].fillna(pairs["start"].min())
-        pairs["is_away"] = ~day.between(pairs["born"], pairs["died"])
+        # A ticker that has passed to another company is no longer the first one's, even after the other has gone.
+        held_until = pairs["end"].where(pairs["start"] <= day)
+        is_passed_on = (pairs["end"] < day) & (held_until < held_until.groupby(pairs["index"]).transform("max"))
+        pairs["is_away"] = ~day.between(pairs["born"], pairs["died"]) | is_passed_on
         pairs["distance"] = (day - day.clip(pairs["start"], pairs["end"])).abs()
         nearest = pairs.sort_values(["is_away", "distance", "start"]).drop_duplicates("index").set_index("index")
         names = nearest["name"].reindex(asked.index).fillna(self.names_of(asked["ticker"])).fillna(asked["ticker"])

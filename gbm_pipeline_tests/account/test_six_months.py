@@ -220,7 +220,11 @@ def test_what_was_not_filled_is_the_return_on_the_positions_that_are_missing(wal
     missing = seen["books"]["2021-05"].sub(held * broker.closes.loc["2021-05-03"] / 1e6, fill_value=0).dropna()
     gap = -missing @ (level.loc["2021-05-28"] / level.loc["2021-05-03"] - 1)[missing.index]
     # The book reinvests its two dividends, and the account does not.
-    assert results.table("track_record")["gap_unfilled"][0] == pytest.approx(gap, abs=5e-5) and abs(gap) > 2e-4
+    for ticker, _, amount in world.dividends:
+        start, end = broker.closes[ticker][["2021-05-03", "2021-05-28"]]
+        reinvested = start * level.at["2021-05-28", ticker] / level.at["2021-05-03", ticker]
+        gap += held[ticker] * (end + amount - reinvested) / 1e6
+    assert results.table("track_record")["gap_unfilled"][0] == pytest.approx(gap, abs=1e-6) and abs(gap) > 2e-4
 
 
 def test_the_command_the_report_and_the_api_show_the_same_record(walked):

@@ -1,12 +1,14 @@
 """A broker's executions. What can be read in two ways is refused, not guessed."""
 
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from gbm_pipeline.common.money import hundredths_of
 from gbm_pipeline.config.data import Data
 from gbm_pipeline.errors import GbmError, some
 from gbm_pipeline.sources.tables.cells import MISSING, cell_error
@@ -67,7 +69,8 @@ class Fills(NamedTuple):
     notes: list[str]
 
 
-def read_fills(path: Path, data: Data) -> Fills:
+def read_fills(path: Path, data: Data, closes: Mapping[str, float] | None = None) -> Fills:
+    """The source's newest `closes`, by ticker, tell pence from pounds."""
     table = read_table(path, ["ticker"], None, data, short_rows=True)
     if len(table) > MOST_FILLS:
         raise GbmError(f"{path} has more than the limit of {MOST_FILLS:,} fills; record it in parts")
@@ -90,13 +93,14 @@ def read_fills(path: Path, data: Data) -> Fills:
             "date": dates(rows[found["date"]], path),
             "ticker": tickers(rows["ticker"], path).astype(str),
             "shares": _signed(numbers(rows[found["shares"]], path), words, found.get("side"), path),
-            "price": numbers(rows[found["price"]], path) * data.price_unit,
+            "price": numbers(rows[found["price"]], path),
             "fees": _fees(rows, path),
             "id": rows[found["id"]].astype(str).str.strip().where(words[found["id"]] != "", "")
             if "id" in found
             else "",
         }
     )
+    fills["price"] *= _price_unit(fills, data, closes or {})
     for name in REQUIRED:
         if len(blank := fills["ticker"][fills[name].isna()]):
             raise GbmError(f"{path} has a fill of {blank.iloc[0]} with no {name}; fill it in or remove it")
@@ -107,6 +111,14 @@ def read_fills(path: Path, data: Data) -> Fills:
     notes = [f"Rows without a fill, such as dividends or cancelled orders, were left out: {others:,}."] * bool(others)
     notes += [f"Rows that repeat another, id and all, count once: {again.sum():,}."] * bool(again.any())
     return Fills(fills[~again], notes)
+
+
+def _price_unit(fills: pd.DataFrame, data: Data, closes: Mapping[str, float]) -> float:
+    """Brokers give London's prices in pence or in pounds, and may call either GBP."""
+    ratio = (fills["price"] / fills["ticker"].map(closes).astype(float)).dropna()
+    if ratio.empty or not hundredths_of(data.money):
+        return data.price_unit
+    return 0.01 if ratio.median() > 10 else 1.0
 
 
 def _locate(headings: list[str], path: Path) -> dict[str, str]:
@@ -120,7 +132,9 @@ def _locate(headings: list[str], path: Path) -> dict[str, str]:
 
 
 def _refuse_other_business(words: pd.DataFrame, data: Data, path: Path) -> None:
-    currencies = {"(trade|price)?currency(primary)?|ccy": f"{data.money}|{data.currency or data.money}".lower()}
+    currencies = {
+        "(trade|price)?currency(primary)?|ccy": f"{data.money}|{hundredths_of(data.money) or data.money}".lower()
+    }
     for heading, allowed in (ONLY | currencies).items():
         for cells in (words[name] for name in words if re.fullmatch(heading, bare(name))):
             if len(odd := cells[(cells != "") & ~cells.str.fullmatch(allowed)]):
