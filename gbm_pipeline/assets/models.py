@@ -56,7 +56,7 @@ def shap_additivity(found: Metadata, settings: Settings) -> Measurement | None:
 
 @monthly_asset(
     group="models",
-    columns=TICKER | MODEL | floats(score="Higher means a better expected rank of next month's return."),
+    columns=TICKER | MODEL | floats(score="Higher means a better expected return next month, against the others."),
     checks=[score_coverage, varied_scores, training_ends_in_time],
     per_model=True,
     from_start=True,

@@ -32,7 +32,12 @@ class Model(Section):
     """A setting left out takes the recipe's value for each learner."""
 
     recipe: Literal["vintages", "classic"] = Field("vintages", description="The starting point for all below.")
-    target: Literal["rank", "raw", "standardised"] | None = Field(None, description="Form of the return to learn.")
+    target: Literal["clipped", "rank", "raw", "standardised"] | None = Field(
+        None, description="Form of the return to learn."
+    )
+    prior_ic: float | None = Field(
+        None, ge=0, le=0.2, description="IC that labels grant the core factors' usual signs, on top of what they earn."
+    )
     sector_neutral: bool | None = Field(None, description="Learn the return over the sector's mean.")
     volatility_neutral: float | None = Field(
         None, ge=0, le=1, description="Share taken out of what volatility explains of each month's labels."

@@ -67,7 +67,7 @@ def same_quarter_month_return(window: Window) -> np.ndarray:
     return _rank_record(window.monthly_returns[-3::-3])
 
 
-@factor("seasonality", days=252, needs=VOLUME, sign=1, feature_set="anomalies")
+@factor("seasonality", days=252, needs=VOLUME, sign=1, feature_set="extras")
 def announcement_volume(window: Window) -> np.ndarray:
     """The share of a year's volume in the coming month of each quarter. It marks the names about to report."""
     volume = window.shared(share_volume)
@@ -82,7 +82,7 @@ def steady_momentum(window: Window) -> np.ndarray:
     return _rank_record(window.monthly_returns[:-1])
 
 
-@factor("momentum", months=12, sign=1, feature_set="anomalies")
+@factor("momentum", months=12, sign=1, feature_set="extras")
 def mom_12_6(window: Window) -> np.ndarray:
     """Total return from 12 months ago to 6 months ago."""
     return compounded(window.monthly_returns[:6])

@@ -15,6 +15,7 @@ from gbm_pipeline.common.arrays import (
     positions,
 )
 from gbm_pipeline.factors.normalise import winsorise
+from gbm_pipeline.models.catalogue import SIGNED_CORE
 from gbm_pipeline.models.data import Features, TrainingSet
 from gbm_pipeline.models.recipes import Recipe
 
@@ -23,6 +24,8 @@ SIZES = ("dollar_volume", "size")
 FEWEST_FOR_SIZE = 15
 SMALLEST_SECTOR = 10
 """Smaller sectors are pooled: the mean of a few names is mostly their own returns."""
+CLIPPED_AT = 5
+"""In median absolute deviations, which one false price cannot widen. Of a normal curve it is 3.4 sigma."""
 
 
 def panel_columns(names: Sequence[str]) -> list[str]:
@@ -54,32 +57,50 @@ def training_set(
     """From rows of `normalised_panel` and `monthly_returns`. A label uses nothing outside its own month's rows.
 
     It is the forward return, less its sector's mean, ranked or standardised, less its least-squares fit on volatility
-    and size, each as the recipe says. Rows whose forward return is NaN are left out.
+    and size, plus the prior, each as the recipe says. Rows whose forward return is NaN are left out.
     """
     forward = forward_returns(panel, returns, horizon)
     labelled = ~np.isnan(forward)
     features, forward = Features.from_panel(panel, names), forward[labelled]
     month, sector = features.month[labelled], panel["sector"].factorize()[0][labelled] + 1
     volatility, size = (Features.from_panel(panel, controls).values[labelled] for controls in (VOLATILITIES, SIZES))
+    values = features.values if labelled.all() else features.values[labelled]
+    # Size is left out, since survivors' data flatters it.
+    signs = np.array([SIGNED_CORE.get(name, 0) * (name not in SIZES) for name in names])
     label, percentile = np.empty((2, len(forward)), np.float32)
     for rows in month_slices(month).values():
         label[rows] = _labels(forward[rows], sector[rows], volatility[rows], size[rows], recipe)
         percentile[rows] = centred_rank(label[rows]) + 0.5
-    values = features.values if labelled.all() else features.values[labelled]
+        # The prior comes after the percentile, by which searches and audits judge a fit.
+        expected = (values[rows][:, signs != 0] * signs[signs != 0]).sum(1)
+        label[rows] += recipe.prior_ic * label[rows].std() * _standardised(expected)
     return TrainingSet(features.names, values, month, label, percentile, horizon)
+
+
+def _standardised(values: np.ndarray) -> np.ndarray:
+    return (values - values.mean()) / (values.std() or 1)
+
+
+def _clipped(earned: np.ndarray) -> np.ndarray:
+    middle = np.median(earned)
+    limit = CLIPPED_AT * np.median(np.abs(earned - middle)) or np.inf
+    return earned.clip(middle - limit, middle + limit)
 
 
 def _labels(
     earned: np.ndarray, sector: np.ndarray, volatility: np.ndarray, size: np.ndarray, recipe: Recipe
 ) -> np.ndarray:
+    if recipe.target == "clipped":
+        earned = _clipped(earned)
     if recipe.sector_neutral:
         pooled = np.where(np.bincount(sector)[sector] >= SMALLEST_SECTOR, sector, 0)
         earned = earned - group_mean(winsorise(earned), pooled)
     if recipe.target == "rank":
         earned = centred_rank(earned)
     elif recipe.target == "standardised":
-        clipped = winsorise(earned)
-        earned = (clipped - clipped.mean()) / (clipped.std() or 1)
+        earned = _standardised(winsorise(earned))
+    elif recipe.target == "clipped":
+        earned = _standardised(earned)
     if recipe.volatility_neutral:
         # Volatile stocks' returns are skewed, so they rank low without earning less. That is no use to a portfolio.
         centred = volatility - volatility.mean(0, dtype=float)

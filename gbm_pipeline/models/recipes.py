@@ -21,20 +21,21 @@ SURVIVOR_PROOF_SIGNS = {
 class Recipe:
     """The defaults are the `vintages` recipe for LightGBM."""
 
-    target: str = "rank"
+    target: str = "clipped"
+    prior_ic: float = 0.02
     sector_neutral: bool = True
     volatility_neutral: float = 0.5
     survivor_proof: bool = True
     vintages: int = 12
     trees: int = 20
     depth: int = 3
-    rate: float = 0.25
+    rate: float = 0.15
     bins: int = 32
     leaf_rows: int = 200
     feature_fraction: float = 0.5
     sample_features_per_node: bool = False
     row_fraction: float = 1.0
-    extra_trees: bool = True
+    extra_trees: bool = False
     l2: float = 0.0
 
     def signs(self, names: Sequence[str]) -> list[int]:
@@ -46,6 +47,7 @@ RECIPES = {
     "vintages": Recipe(),
     "classic": Recipe(
         target="raw",
+        prior_ic=0.0,
         sector_neutral=False,
         volatility_neutral=0.0,
         survivor_proof=False,
@@ -57,7 +59,6 @@ RECIPES = {
         leaf_rows=20,
         feature_fraction=0.7,
         row_fraction=0.8,
-        extra_trees=False,
         l2=1.0,
     ),
 }
@@ -78,6 +79,8 @@ def recipe_for(settings: Model, model: str, fitted: bool = True) -> Recipe:
     recipe = RECIPES[settings.recipe]
     if model.startswith("xgboost"):
         recipe = replace(recipe, **XGBOOST_CHANGES[settings.recipe])
+    if settings.target not in (None, recipe.target):  # Whoever names another label gets just that one.
+        recipe = replace(recipe, prior_ic=0.0)
     chosen = {field.name: getattr(settings, field.name, None) for field in fields(Recipe)}
     recipe = replace(recipe, **{name: value for name, value in chosen.items() if value is not None})
     return recipe if fitted else replace(recipe, vintages=1)

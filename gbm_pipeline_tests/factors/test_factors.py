@@ -144,7 +144,9 @@ def test_anomalies_and_extras(given_data):
     ranks = (levels.rank(axis=1) - 0.5).div(earned.count(axis=1), axis=0) - 0.5
     relative = data.shares.tail(252) / data.shares.tail(252).mean()
     busy = relative.div(relative.median(axis=1), axis=0)
-    month = year.tail(21)
+    month, level, shares, dollars = year.tail(21), data.adjusted, data.shares.tail(252), data.dollars.tail(252)
+    impact, turns = residual.abs() / dollars, np.sign(residual * residual.shift())
+    has_news = dollars > 1.5 * dollars.fillna(0).groupby(np.arange(252) // 21).transform("mean")
 
     def record(rows):
         return rows.sum() / rows.count() ** 0.5
@@ -162,6 +164,14 @@ def test_anomalies_and_extras(given_data):
         "announcement_volume": busy[np.arange(252) % 63 < 21].sum() / busy.sum(),
         "steady_momentum": record(ranks.iloc[-12:-1]),
         "mom_12_6": data.monthly.iloc[-7] / data.monthly.iloc[-13] - 1,
+        "illiquidity_shock": impact.tail(21).mean() / impact.mean(),
+        "quiet_volume": shares.tail(10).mean() / shares.mean() / residual.tail(10).abs().mean(),
+        "news_momentum": residual[has_news].sum(),
+        "price_volume_correlation": level.tail(21).corrwith(np.log(shares.tail(21))),
+        "stretch_5d": np.log(level.iloc[-1] / level.tail(5).mean()) / [line.mse_resid**0.5 for line in lines.values()],
+        "trend_21_200": level.tail(21).mean() / level.tail(200).mean(),
+        "streakiness": (turns.mean() + 1) / 2,
+        "market_correlation": year.corrwith(market),
         "earnings_surprise": filed["net_income_change"] / filed["total_assets"],
         "revenue_surprise": filed["revenue_change"] / filed["revenue_ttm"],
         "net_issuance": np.log(filed["shares"] / filed["shares_year_ago"]),

@@ -7,6 +7,7 @@ import pytest
 import shap
 import xgboost
 from scipy.stats import spearmanr
+from scipy import stats
 from sklearn.linear_model import LinearRegression, Ridge
 
 from gbm_pipeline.assets.graph import open_catalog
@@ -137,6 +138,22 @@ def test_labels_are_the_coming_months_returns(small, horizon, target):
     label -= LinearRegression().fit(sizes, label).predict(sizes) - label.mean()
     np.testing.assert_allclose(found.label[found.rows(613, 613)], label, atol=1e-6)
     assert found.month.max() == 623 - horizon
+
+
+def test_the_default_label_is_the_clipped_return_plus_a_prior_that_judges_nothing(small):
+    panel, returns = small.table("normalised_panel"), small.table("monthly_returns")
+    rows = panel[panel["month"] == "2021-02-01"].set_index("ticker").fillna(0.5)
+    next_month = returns["month"] == "2021-03-01"
+    returns.loc[next_month & (returns["ticker"] == rows.index[0]), "total_return"] = 2620.0  # A false price.
+    plain = Model(sector_neutral=False, volatility_neutral=0, survivor_proof=False)
+    names = ["mom_12_1", "idio_vol", "dollar_volume", "lottery"]
+    found = training_set(panel, returns, names, recipe_for(plain, "ridge"), 1)
+    forward = returns[next_month].set_index("ticker")["total_return"][rows.index]
+    limit = 5 * stats.median_abs_deviation(forward)
+    earned = stats.zscore(forward.clip(forward.median() - limit, forward.median() + limit))
+    prior = stats.zscore(rows["mom_12_1"] - rows["idio_vol"])
+    np.testing.assert_allclose(found.label[found.rows(613, 613)], earned + 0.02 * prior, atol=1e-6)
+    np.testing.assert_allclose(found.percentile[found.rows(613, 613)] * len(rows) + 0.5, stats.rankdata(earned), 1e-6)
 
 
 def test_selection_keeps_stable_features_and_the_fit_ignores_the_rest(data):
