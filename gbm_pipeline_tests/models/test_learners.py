@@ -6,8 +6,7 @@ import pandas as pd
 import pytest
 import shap
 import xgboost
-from scipy.stats import spearmanr
-from scipy import stats
+from scipy.stats import median_abs_deviation, rankdata, spearmanr, zscore
 from sklearn.linear_model import LinearRegression, Ridge
 
 from gbm_pipeline.assets.graph import open_catalog
@@ -149,11 +148,11 @@ def test_the_default_label_is_the_clipped_return_plus_a_prior_that_judges_nothin
     names = ["mom_12_1", "idio_vol", "dollar_volume", "lottery"]
     found = training_set(panel, returns, names, recipe_for(plain, "ridge"), 1)
     forward = returns[next_month].set_index("ticker")["total_return"][rows.index]
-    limit = 5 * stats.median_abs_deviation(forward)
-    earned = stats.zscore(forward.clip(forward.median() - limit, forward.median() + limit))
-    prior = stats.zscore(rows["mom_12_1"] - rows["idio_vol"])
+    limit = 5 * median_abs_deviation(forward)
+    earned = zscore(forward.clip(forward.median() - limit, forward.median() + limit))
+    prior = zscore(rows["mom_12_1"] - rows["idio_vol"])
     np.testing.assert_allclose(found.label[found.rows(613, 613)], earned + 0.02 * prior, atol=1e-6)
-    np.testing.assert_allclose(found.percentile[found.rows(613, 613)] * len(rows) + 0.5, stats.rankdata(earned), 1e-6)
+    np.testing.assert_allclose(found.percentile[found.rows(613, 613)] * len(rows) + 0.5, rankdata(earned), 1e-6)
 
 
 def test_selection_keeps_stable_features_and_the_fit_ignores_the_rest(data):
