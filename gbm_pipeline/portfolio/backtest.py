@@ -45,5 +45,7 @@ def accounts(books: Books, market: Market, book: Portfolio, costs: Costs) -> dic
         if row + 1 < len(predicted):
             predicted[row + 1] = forecast.predicted_vol
             if book.follows_benchmark:
-                benchmark[row + 1] = market.earned(market.benchmark(row), row + 1)
+                # A first book is in cash until the first close, so its benchmark starts there too.
+                part = "total_return" if row - 1 in books.forecasts else "rest_return"
+                benchmark[row + 1] = market.earned(market.benchmark(row), row + 1, part)
     return ledger(books.weights, market, costs) | {"predicted_vol": predicted, "benchmark_return": benchmark}

@@ -80,9 +80,9 @@ class Market:
         weights = np.where((weights > 0) & (self.fields["priced_at_close"][row] == 1), weights, 0)
         return weights / (weights[weights > 0].sum() or 1)
 
-    def earned(self, weights: np.ndarray, row: int) -> float:
-        """From the close before month `row` to its own. Sums skip zeros, whose number would change the rounding."""
-        return float(np.nansum(weights[weights != 0] * self.fields["total_return"][row, weights != 0]))
+    def earned(self, weights: np.ndarray, row: int, part: str = "total_return") -> float:
+        """Over month `row`, or over one `part` of it. Sums skip zeros, whose number would change the rounding."""
+        return float(np.nansum(weights[weights != 0] * self.fields[part][row, weights != 0]))
 
     def matrix(self, frame: pd.DataFrame, column: str) -> np.ndarray:
         """A column of a frame with month and ticker, laid out like the fields; NaN where there is no row."""

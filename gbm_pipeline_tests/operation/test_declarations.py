@@ -72,10 +72,16 @@ def test_quick_commands_import_nothing_heavy(data_dir, command):
 
 def test_what_is_imported_is_declared_and_what_is_declared_is_imported():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-    extras = [line for name, lines in project["optional-dependencies"].items() if name != "dev" for line in lines]
-    declared = {re.match(r"[\w-]+", line)[0] for line in project["dependencies"] + extras}
+    extras = [
+        line
+        for name, lines in project["optional-dependencies"].items()
+        if name not in ("dev", "docs")
+        for line in lines
+    ]
+    declared = {re.match(r"[\w-]+", line)[0] for line in project["dependencies"] + extras} - {"gbm-pipeline"}
     graph = grimp.build_graph("gbm_pipeline", include_external_packages=True, cache_dir=None)
     libraries = {name for name in graph.modules if "." not in name} - sys.stdlib_module_names - {"gbm_pipeline"}
     installed = packages_distributions() | {"distributed": ["dask"], "xgboost": ["xgboost", "xgboost-cpu"]}
     imported = {name.lower().replace("_", "-") for library in libraries for name in installed.get(library, [library])}
-    assert imported | {"dagster-webserver"} == declared  # `gbm ui` starts that one as a program.
+    # `gbm ui` starts the web server as a program, and IPython is used only where it is already running.
+    assert imported - {"ipython"} | {"dagster-webserver"} == declared

@@ -46,7 +46,7 @@ def test_a_second_run_refits_nothing(small):
 
 def test_a_changed_setting_redoes_just_what_depends_on_it(small_source, tmp_path):
     first, _ = build_quickly(settings_for(small_source, tmp_path, **QUICK))
-    reports = {"portfolio_report", "baseline_report", "monitors"}
+    reports = {"portfolio_report", "baseline_report", "monitors", "track_record"}
     books = {"holdings", "floored_holdings", "baseline_holdings", *reports}
     scores = {"fits", "oos_predictions", "shap_values", *books}
     panels = {"factor_panel", "normalised_panel", "feature_ic", "risk_model", "factor_covariance"}

@@ -103,6 +103,8 @@ def test_a_long_only_book_is_set_against_its_benchmark_and_keeps_the_hold_out_hi
     assert found.past_months["month"].max() == long_only.return_attribution(last="2021-12").last == "2021-07"
     with pytest.raises(GbmError, match="no return can be shown"):
         long_only.return_attribution(first="2021-08")
+    first, market = long_only.monthly().iloc[0], long_only.market
+    assert first["benchmark_return"] == pytest.approx(np.nansum(market.benchmark(0) * market.fields["rest_return"][1]))
     row = long_only.monthly().iloc[-1]
     surprise = (row["gross_return"] - row["benchmark_return"]) * np.sqrt(12) / row["predicted_vol"]
     assert calibration(long_only)["surprise"].iloc[-1] == pytest.approx(surprise)
