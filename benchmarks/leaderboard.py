@@ -44,13 +44,14 @@ def main(settings_file, data_dir, *score_files):
     tune_process()
     base = load_settings(Path(__file__).with_suffix(".toml"), file_values(Path(settings_file)) | {"data_dir": data_dir})
     reports = monthly_reports(base, score_files)
-    shared = set.intersection(*(set(rows.loc[rows["scored_names"] > 0, "month"]) for rows in reports.values()))
-    reports = {name: rows[rows["month"].isin(shared)] for name, rows in reports.items()}
-    print(f"{len(shared)} months of returns, {min(shared):%Y-%m} to {max(shared):%Y-%m}\n")
+    yardstick = reports[YARDSTICK]
+    print(f"{len(yardstick)} months of returns, {yardstick['month'].min():%Y-%m} to {yardstick['month'].max():%Y-%m}\n")
     lead = f"Less `{YARDSTICK}`"
     print_header("Model", "Neutral IC", lead, "Net Sharpe", "Net a year at 15%", lead, "Turnover", "Rows scored")
-    for name, rows in reports.items():
-        summary, gap = summarise(rows, base), difference(*map(at_common_volatility, (rows, reports[YARDSTICK])))
+    for name, report in reports.items():
+        rows = report[report["scored_names"] > 0]  # A peer's scores may end early.
+        same_months = yardstick[yardstick["month"].isin(rows["month"])]
+        summary, gap = summarise(rows, base), difference(at_common_volatility(rows), at_common_volatility(same_months))
         print_row(
             f"`{name}`",
             number(summary.signal.neutral_ic.value),
@@ -59,7 +60,7 @@ def main(settings_file, data_dir, *score_files):
             number(rescaled(rows).performance.mean_return.value, "+.1%"),
             with_interval(gap.net_return, "+.1%") if name != YARDSTICK else "",
             f"{summary.turnover:.0%}",
-            f"{rows['scored_names'].sum() / reports[YARDSTICK]['scored_names'].sum():.1%}",
+            f"{rows['scored_names'].sum() / yardstick['scored_names'].sum():.1%}",
         )
 
 

@@ -44,6 +44,9 @@ PUBLISHED_SETTINGS = {
 def save_for_qlib(source, root):
     """Adjusted bars in Qlib's files. Returns each ticker's periods in the index, as Qlib takes a universe."""
     prices = pd.read_parquet(source / "prices.parquet").astype({"date": "datetime64[ns]"})
+    # A few names have rows on holidays. In Qlib's calendar, those days would be gaps in every other name's prices.
+    names_that_day = prices.groupby("date")["date"].transform("size")
+    prices = prices[names_that_day > names_that_day.median() / 2]
     adjustment = prices["adj_close"] / prices["close"]
     bars = prices[["close", "high", "low"]].mul(adjustment, axis=0).assign(volume=prices["volume"] / adjustment)
     days = pd.DatetimeIndex(prices["date"].unique()).sort_values()
