@@ -36,7 +36,9 @@ def test_a_halted_name_stays_in_the_book_and_pays_when_it_reopens(source_copy, t
     fallen = published(source_copy, tmp_path / "fallen")
     reopens = f"{pd.Timestamp(last) + pd.offsets.BDay():%Y-%m}"
     loss = fallen.monthly().set_index("month")["gross_return"] - flat.monthly().set_index("month")["gross_return"]
-    assert loss[reopens].item() == pytest.approx(-0.8 * held["weight"], rel=0.3)
+    level = pd.read_parquet(source_copy / "prices.parquet").query("ticker == @held.ticker").set_index("date").adj_close
+    worth = held["weight"] * level[level.index > last].iloc[0] / 0.2 / level["2021-03-01"]
+    assert loss[reopens].item() == pytest.approx(-0.8 * worth, rel=0.15)
     assert_same_tables(flat, fallen, f"{pd.Timestamp(reopens) - pd.Timedelta(days=1):%Y-%m}")
 
 
