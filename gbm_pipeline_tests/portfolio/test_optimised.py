@@ -196,7 +196,9 @@ class TestPicks:
     def data_dir(self, small, tmp_path):
         return shutil.copytree(small.snapshot.root, tmp_path / "data")
 
-    def test_a_small_account_gets_whole_positions_and_then_little_to_do(self, data_dir, tmp_path):
+    def test_a_small_account_gets_whole_positions_and_then_little_to_do(self, small_source, tmp_path):
+        # A low spread, so that the book is worth buying even when its few months have left its IC at the floor.
+        data_dir = published(small_source, tmp_path / "data", costs={"spread_bps": 2}).snapshot.root
         (held := tmp_path / "held.csv").write_text("ticker,shares\nCASH,100000\n")
         first = csv_of("picks", "--data-dir", data_dir, "--holdings", held)
         assert (first["weight"].abs() * 100_000 >= 500 - 1e-3).all()
