@@ -229,7 +229,7 @@ def test_what_was_not_filled_is_the_return_on_the_positions_that_are_missing(wal
 
 def test_the_command_the_report_and_the_api_show_the_same_record(walked):
     _, _, seen, results = walked
-    worth = f"{seen['worth']['2021-10']:,.2f}"
+    worth = f"{results.table('track_record')['nav'].iloc[-1]:,.2f}"
     assert worth in seen["shown"] and "too short a forward record" in seen["shown"]
     assert worth in (results.snapshot.root / "report.html").read_text()
     served = TestClient(create_app(results.snapshot.root), base_url="http://127.0.0.1").get("/track").json()

@@ -14,7 +14,7 @@ pytestmark = pytest.mark.slow
 CUT_OFF_LABELS = """panel => [...panel.querySelectorAll(".plot")].flatMap((plot) => {
     const card = plot.closest(".gbm").getBoundingClientRect();
     const sticksOut = (box) => box.left < card.left || box.right > card.right;
-    const labels = [...plot.querySelectorAll("text")].filter((text) => text.textContent);
+    const labels = [...plot.querySelectorAll("text")].filter((text) => text.getBoundingClientRect().width);
     return labels.filter((text) => sticksOut(text.getBoundingClientRect())).map((text) => text.textContent);
 })"""
 

@@ -54,7 +54,9 @@ def _test(results: Results, spec: ModelSpec, permutations: int) -> Finding:
         return Finding(
             "Permutation", "pass", "No scored month has a label yet outside any hold-out, so there is nothing to test."
         )
-    job = partial(FitJob, model, settings=settings.model, device=settings.compute.device, estimator=estimator_of(spec))
+    # Trees that are held to known signs rank better than chance even on noise, which would pass for a leak.
+    unsigned = settings.model.model_copy(update={"survivor_proof": False})
+    job = partial(FitJob, model, settings=unsigned, device=settings.compute.device, estimator=estimator_of(spec))
     jobs = list(map(job, judged[::REFIT_MONTHS]))
     with closing(Workers(settings.compute)) as workers:
         (real, _), *shuffled = workers.map(partial(_mean_ics, jobs), data, [None, *range(permutations)])
@@ -70,6 +72,8 @@ def _test(results: Results, spec: ModelSpec, permutations: int) -> Finding:
             f"{model} recalls the scored month's own shuffled labels (IC {recalled.mean():.3f}): it is in training."
         )
         return Finding("Permutation", "fail", summary, details)
+    if (null == real).all():
+        return Finding("Permutation", "pass", f"{model} takes nothing from its labels, so none can leak.", details)
     if _z(null) > ALARM_Z:
         return Finding(
             "Permutation", "fail", f"Fits of {model} on shuffled labels still have an IC of {null.mean():.3f}.", details
