@@ -33,12 +33,18 @@ class Model(Section):
 
     recipe: Literal["vintages", "classic"] = Field("vintages", description="The starting point for all below.")
     target: Literal["clipped", "rank", "raw", "standardised"] | None = Field(
-        None, description="Form of the return to learn."
+        None, description="Form of the return to learn; clipped by default."
     )
     prior_ic: float | None = Field(
-        None, ge=0, le=0.2, description="IC that labels grant the core factors' usual signs, on top of what they earn."
+        None,
+        ge=0,
+        le=0.2,
+        description="Standard deviations of the `composite` rule, without size, that are added to each label. It is "
+        "0.02 by default, and 0 with another recipe or target.",
     )
-    sector_neutral: bool | None = Field(None, description="Learn the return over the sector's mean.")
+    sector_neutral: bool | None = Field(
+        None, description="Learn the return over the sector's mean. Sectors of under ten names are pooled."
+    )
     volatility_neutral: float | None = Field(
         None, ge=0, le=1, description="Share taken out of what volatility explains of each month's labels."
     )
@@ -46,7 +52,9 @@ class Model(Section):
         None,
         description="Never reward a name for being small, volatile or fallen, as data without dead names would teach.",
     )
-    horizon: Literal[1, 3, 6, 12] = Field(1, description="Months of return in the label.")
+    horizon: Literal[1, 3, 6, 12] = Field(
+        1, description="Months of return in the label. Results are still judged on the next month."
+    )
     window: int | None = Field(
         None, ge=12, le=1200, description="Labelled months in a rolling window; expanding if unset."
     )
@@ -67,9 +75,14 @@ class Model(Section):
     extra_trees: bool | None = Field(None, description="LightGBM tries one random threshold per feature.")
     l2: float | None = Field(None, ge=0, le=1e12, description="L2 penalty on leaf values.")
     seed: int = Field(0, ge=0, le=10**6, description="Combined with the month to seed each fit.")
-    select: bool = Field(False, description="Keep only features whose IC is stable inside the training window.")
+    select: bool = Field(
+        False, description="Keep only features whose IC has one sign in two of three chunks of the training window."
+    )
     select_min_t: float = Field(1.0, ge=0, description="t-statistic that a chunk's mean IC needs in order to count.")
-    tune: Literal["off", "grid", "optuna"] = Field("off", description="Yearly search over rate, trees and depth.")
+    tune: Literal["off", "grid", "optuna"] = Field(
+        "off",
+        description="Search over rate, trees and depth each January, on three purged folds of the training window.",
+    )
     tune_trials: int = Field(12, ge=2, le=500, description="Trials in each Optuna search.")
 
 
