@@ -2,8 +2,8 @@
 
 - A short is a negative number, a word in a column such as `side`, `direction` or `B/S`, a flag in a column `short`, or
   `Short` under `type`, `status` or `strategy`.
-- Of several statements under a `date` column, each account's newest counts. Lots dated `acquired` add
-  up, unless a row is marked as their total.
+- Of several statements under a `date` column, each account's newest counts. Lots dated `acquired` add up, unless a
+  row is marked as their total.
 - Cash is a row `CASH`, `$CASH` or `USD`, or a broker's cash line. A margin loan is owed.
 """
 
