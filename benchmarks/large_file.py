@@ -1,11 +1,11 @@
-"""Seconds and peak memory to load a made-up CSV in CRSP's legacy layout: `large_file.py 60_000_000`."""
+"""Seconds and peak memory to load a made-up CSV in CRSP's legacy layout: python -m benchmarks.large_file ROWS..."""
 
 import argparse
 import sys
 import tempfile
 from pathlib import Path
 
-from measure import measure, print_header, print_row
+from benchmarks.measure import measure, print_header, print_row
 
 DAYS_LISTED = 2500
 # Each step has a process of its own, so that its memory is its own.

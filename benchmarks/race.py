@@ -4,6 +4,7 @@ import argparse
 import subprocess
 import sys
 import tempfile
+import tomllib
 from pathlib import Path
 
 import pandas as pd
@@ -28,9 +29,10 @@ def mean_rank_ic(scores):
     return scores.dropna().groupby("month")[["score", "label"]].corr("spearman")["label"][:, "score"].mean()
 
 
-def run_qlib(python, model, source, first, scratch):
+def run_qlib(python, model, floor, source, first, scratch):
     script, file = SHARED / "peers" / "qlib_walk_forward.py", scratch / "scores.parquet"
-    timed = measure(python, script, source / "prices.parquet", file, "--first", first, "--model", model)
+    flags = "--first", first, "--model", model, "--min-traded", floor
+    timed = measure(python, script, source / "prices.parquet", file, *flags)
     return timed, mean_rank_ic(pd.read_parquet(file).rename(columns={"datetime": "month"}))
 
 
@@ -48,14 +50,20 @@ def main():
     parser.add_argument("--first", default="2011-01")
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--qlib", type=Path, default=QLIB_ENVIRONMENT, help="folder of Qlib's environment")
+    parser.add_argument("--all", action="store_true", help="add Qlib's larger model, and ours fitting `light`'s")
     arguments = parser.parse_args()
-    python = install_qlib(arguments.qlib)
+    python, own = install_qlib(arguments.qlib), arguments.source / "gbm.toml"
+    core, floor = [*CORE, *["--config", own] * own.exists()], 1e6
+    if own.exists():
+        floor = tomllib.loads(own.read_text()).get("universe", {}).get("min_dollar_volume", floor)
     entrants = {
-        "Qlib `seed`": (run_qlib, python, "seed"),
-        "Qlib `light`": (run_qlib, python, "light"),
-        "`gbm run`": (run_gbm, "run", CORE),
-        "`gbm train`, `light`'s model": (run_gbm, "train", LIGHT_MODEL),
+        "Qlib `light`": (run_qlib, python, "light", floor),
+        "`gbm run`, quantile books": (run_gbm, "run", [*core, "--set", "portfolio.method=quantiles"]),
+        "`gbm run`, optimised books": (run_gbm, "run", core),
     }
+    if arguments.all:
+        entrants["Qlib `seed`"] = (run_qlib, python, "seed", floor)
+        entrants["`gbm train`, `light`'s model"] = (run_gbm, "train", LIGHT_MODEL)
     runs = {name: [] for name in entrants}
     for _ in range(arguments.repeats):
         for name, (run, *given) in entrants.items():
@@ -64,10 +72,10 @@ def main():
             print(f"{name}: {runs[name][-1][0].seconds:.1f} s", file=sys.stderr)
 
     medians = {name: middle([timed for timed, _ in found]) for name, found in runs.items()}
-    print_header("", "Seconds", "Peak GB", "Rank IC", "Against `light`", "Against `seed`")
+    print_header("", "Seconds", "Peak GB", "Rank IC", "Against `light`")
     for name, timed in medians.items():
-        ratios = (f"{medians[peer].seconds / timed.seconds:.2f}x" for peer in ("Qlib `light`", "Qlib `seed`"))
-        print_row(name, f"{timed.seconds:.1f}", f"{timed.gigabytes:.2f}", f"{runs[name][0][1]:.4f}", *ratios)
+        ratio = medians["Qlib `light`"].seconds / timed.seconds
+        print_row(name, f"{timed.seconds:.1f}", f"{timed.gigabytes:.2f}", f"{runs[name][0][1]:.4f}", f"{ratio:.2f}x")
 
 
 if __name__ == "__main__":
