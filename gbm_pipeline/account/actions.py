@@ -15,6 +15,11 @@ RATIO_ROUNDING = 2e-4
 """A ratio written as 0.3333 stands for a third."""
 
 
+def in_cents(closes: np.ndarray) -> np.ndarray:
+    """Undoes single precision, in which vendors send 20.96 as 20.959999, and which would cost an account its cents."""
+    return np.where(np.abs(closes - closes.round(2)) < PRECISION * closes, closes.round(2), closes)
+
+
 def dividends(previous: np.ndarray, close: np.ndarray, total_return: np.ndarray) -> np.ndarray:
     """Cash for each share on its ex-date: the part of the total return that the close does not show.
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from gbm_pipeline.account.actions import after_split, dividends, is_unusual
+from gbm_pipeline.account.actions import after_split, dividends, in_cents, is_unusual
 from gbm_pipeline.common import months
 from gbm_pipeline.common.months import Month
 from gbm_pipeline.errors import some
@@ -91,7 +91,7 @@ def through_month(
     state = opening.positions.reindex(names).fillna({"shares": 0.0})
     shares, last, paid, kept, jumped = (state[name].to_numpy(float, copy=True) for name in STATE)
     close, returns, splits = (_laid_out(prices, name, days, names) for name in PRICE_COLUMNS[2:])
-    splits = np.where(np.isnan(splits), 1, splits)
+    close, splits = in_cents(close), np.where(np.isnan(splits), 1, splits)
     previous = np.empty_like(close)
     for day in range(len(days)):
         previous[day] = last / splits[day]

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from gbm_pipeline.account.actions import in_cents
 from gbm_pipeline.common.money import hundredths_of
 from gbm_pipeline.config.portfolio import Costs
 from gbm_pipeline.portfolio.ledger import BASIS_POINT
@@ -52,7 +53,7 @@ def as_orders(trades: pd.DataFrame, liquidity: pd.DataFrame, costs: Costs, terms
     rows = rows[rows["shares"] > 0].reset_index(drop=True)
     value = rows["shares"] * rows["price"]
     return rows[["ticker", "side", "shares", "limit_price", "price", "price_date"]].assign(
-        price=rows["price"] * terms.quotes_per_unit,
+        price=in_cents(rows["price"].to_numpy(float) * terms.quotes_per_unit),
         value=value.round(2),
         volume_share=(value / rows["dollar_volume"].where(rows["dollar_volume"] > 0)).round(6),
         expected_cost=(value * rows["cost_bps"] * BASIS_POINT).round(2),

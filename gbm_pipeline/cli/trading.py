@@ -196,7 +196,7 @@ def explain(
     results, chosen = _open(flags, month, published)
     found = book.explain(results, ticker, month=chosen)
     say(" | ".join(filter(None, [found.ticker, found.name, found.sector])), "bold")
-    position = f"{found.weight:+.2%} of capital" if found.weight else "not held"
+    position = (f"{found.weight:+.2%} of capital" if found.weight else "not held") + " in the backtest's book"
     standing = f"rank {found.rank} of {found.scored_names}"
     say(f"{found.month}, {found.model}: score {found.score:+.4f}, {standing}; {position}.\n")
     if not found.contributions["contribution"].any():

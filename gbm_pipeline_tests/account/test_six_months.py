@@ -165,7 +165,7 @@ def test_net_worth_is_the_brokers_to_the_cent(walked):
     _, _, seen, results = walked
     rows = results.table("track_record")
     assert list(rows["month"].dt.strftime("%Y-%m")) == MONTHS
-    assert rows["nav"].tolist() == pytest.approx([float(worth) for worth in seen["worth"].values()], abs=0.011)
+    assert rows["nav"].tolist() == pytest.approx([float(worth) for worth in seen["worth"].values()], abs=0.0051)
     assert rows["net_deposits"].tolist() == [1e6, 250_000, 0, 0, 0, 0]
 
 
