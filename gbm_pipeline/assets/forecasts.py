@@ -1,6 +1,7 @@
 """Forecasts of each company's next quarter, and their scores."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Annotated, NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from gbm_pipeline.common.arrays import month_numbers
 from gbm_pipeline.common.extras import require_extra
 from gbm_pipeline.common.months import Month
 from gbm_pipeline.config.forecasts import NAIVE, TREES
-from gbm_pipeline.engine.asset import MODEL, TICKER, Columns, counts, days, flags, floats, monthly_asset, texts
+from gbm_pipeline.engine.asset import MODEL, TICKER, Columns, Inputs, counts, days, flags, floats, monthly_asset, texts
 from gbm_pipeline.engine.needs import Derived, History, Memo, Recent, SameMonth, Setting, Setup, Wanted, known_of_source
 from gbm_pipeline.engine.stored_months import Months, Partition, by_month, partitions_of
 from gbm_pipeline.engine.workers import Workers
@@ -156,22 +157,26 @@ def _forecast(origins: Mapping[str, Examples], job: Job) -> pd.DataFrame:
     return pd.DataFrame({**_point_columns(rows, job), "period_end": rows.period_end, "forecast": forecast, **known})
 
 
+@dataclass(frozen=True)
+class NewlyFiled(Inputs):
+    panel: Quarters
+    returns: Returns
+    macro: Macro
+    listings: Listings
+    series: Series
+    tickers: Tickers
+    start: Start
+    memo: Memo
+
+    def origins(self, first: Month) -> dict[str, Examples]:
+        examples = _examples(self.panel, self.returns, self.macro, self.series, self.memo)
+        return _origins(examples, max(first, self.start or ""), self.tickers, self.listings)
+
+
 @monthly_asset(group="forecasts", columns=FORECAST, part_of="fundamental_forecasts")
-def forecast_points(
-    wanted: Wanted,
-    panel: Quarters,
-    returns: Returns,
-    macro: Macro,
-    listings: Listings,
-    fits: YearsFits,
-    series: Series,
-    tickers: Tickers,
-    start: Start,
-    workers: Workers,
-    memo: Memo,
-) -> Iterator[Partition]:
+def forecast_points(wanted: Wanted, filed: NewlyFiled, fits: YearsFits, workers: Workers) -> Iterator[Partition]:
     """One row per newly filed quarter, target and model: the forecast of the next quarter."""
-    origins = _origins(_examples(panel, returns, macro, series, memo), max(wanted[0], start or ""), tickers, listings)
+    origins = filed.origins(wanted[0])
     naive = [Job(target, NAIVE, 12 * year) for target, rows in origins.items() for year in np.unique(rows.month // 12)]
     jobs = [job for job in naive + _fitted_jobs(fits) if len(job.rows(origins).month)]
     return partitions_of(list(workers.map(_forecast, origins, jobs)), wanted)
@@ -190,23 +195,11 @@ def _shap_columns(setup: Setup) -> Columns:
 
 
 @monthly_asset(group="forecasts", columns=_shap_columns, part_of="fundamental_forecasts")
-def forecast_shap(
-    wanted: Wanted,
-    panel: Quarters,
-    returns: Returns,
-    macro: Macro,
-    listings: Listings,
-    fits: YearsFits,
-    series: Series,
-    tickers: Tickers,
-    start: Start,
-    workers: Workers,
-    memo: Memo,
-) -> Iterator[Partition]:
+def forecast_shap(wanted: Wanted, filed: NewlyFiled, fits: YearsFits, workers: Workers) -> Iterator[Partition]:
     """One row per tree forecast: a base value and each feature's part, adding up to its change from the baseline."""
-    origins = _origins(_examples(panel, returns, macro, series, memo), max(wanted[0], start or ""), tickers, listings)
+    origins = filed.origins(wanted[0])
     jobs = [job for job in _fitted_jobs(fits) if job.model in TREES and len(job.rows(origins).month)]
-    columns = ["month", *POINT, "base_value", *describe_features(series)]
+    columns = ["month", *POINT, "base_value", *describe_features(filed.series)]
     return partitions_of(
         [frame.reindex(columns=columns, fill_value=0.0) for frame in workers.map(_explain, origins, jobs)], wanted
     )

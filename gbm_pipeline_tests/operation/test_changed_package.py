@@ -53,7 +53,7 @@ class Developer:
 
     def due(self):
         """The assets of which `gbm status` finds any month stale or missing."""
-        rows = re.findall(r"(?m)^\W*([a-z_]+)\W+\d+\W+(\d+)\W+(\d+)", self.gbm("status").stdout)
+        rows = re.findall(r"(?m)^([a-z_]+) +\d+ +(\d+) +(\d+)\b", self.gbm("status").stdout)
         assert len(rows) > 10
         return {asset for asset, stale, missing in rows if int(stale) or int(missing)}
 

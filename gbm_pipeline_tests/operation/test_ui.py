@@ -257,7 +257,7 @@ class TestOneProjectInTheBrowser:
 
     def test_an_assets_page_describes_its_columns_and_its_warm_up(self):
         self.page.goto("/assets/oos_predictions")
-        for words in ("Months before 2021-06 are warm-up", "Higher means a better expected rank"):
+        for words in ("Months before 2021-06 are warm-up", "Higher means a better expected return"):
             expect(self.page.get_by_text(words).first).to_be_visible(timeout=PATIENCE)
         self.page.goto("/assets/oos_predictions?view=partitions&partition=2021-01-01")
         expect(self.page.get_by_text("warm-up: too little history").first).to_be_visible(timeout=PATIENCE)
