@@ -182,6 +182,6 @@ def test_its_manual_still_holds(release, project):
     assert set(re.findall(r"(?m)^# (\w+) =", template)) <= {name.rpartition(".")[2] for name in setting_names()}
 
     then = gbm_pipeline.open().snapshot.columns
-    invoke("run")
+    invoke("run", "--set", 'features.sets=["core", "anomalies", "extras"]')  # The changelog's step for two factors.
     for table, columns in then.items():
         assert columns.items() <= gbm_pipeline.open().snapshot.columns[table].items(), table

@@ -21,8 +21,7 @@ from gbm_pipeline.engine.needs import Node
 from gbm_pipeline.engine.plan import plan, usual_assets
 from gbm_pipeline.errors import GbmError
 from gbm_pipeline.notifications.news import notify
-from gbm_pipeline.sources.live import is_due
-from gbm_pipeline.sources.live.fetch import wanted_month
+from gbm_pipeline.sources.live.fetch import lacks_data, wanted_month
 from gbm_pipeline.sources.opening import open_source
 from gbm_pipeline.sources.parts import PARTS
 from gbm_pipeline.store.files import digest_of
@@ -81,7 +80,7 @@ def _decide(
     if catalog.store.has_writer() or any(run.status == dg.DagsterRunStatus.QUEUED for run in runs):
         return dg.SkipReason("Another run is queued or in progress.")
     # A live source is downloaded in the run, since a tick has only a minute.
-    downloads = settings.source == "live" and is_due(settings)
+    downloads = settings.source == "live" and lacks_data(settings)
     last = wanted_month(settings) if downloads else settings.end or catalog.months[-1]
     tags = _download_tags(catalog, last) if downloads else _build_tags(catalog, assets, last)
     if tags is None:

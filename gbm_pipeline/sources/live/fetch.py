@@ -44,11 +44,19 @@ def wanted_month(settings: Settings) -> Month:
     return min(settings.end or "9999", closes.newest_closed(settings.data.exchange))
 
 
+def lacks_data(settings: Settings) -> bool:
+    """Makes no request."""
+    state = State.find(settings)
+    return state is None or _asks_for_other_data(settings, state) or state.through < wanted_month(settings)
+
+
+def _asks_for_other_data(settings: Settings, state: State) -> bool:
+    return state.request_digest != _request_digest(settings, requested(settings, state))
+
+
 def is_due(settings: Settings) -> bool:
-    """Whether a run lacks data. Makes no request. A service that had no more is asked again, ever less often."""
-    if (state := State.find(settings)) is None:
-        return True
-    if state.request_digest != _request_digest(settings, requested(settings, state)):
+    """Whether `gbm run` should download. A service that had no more is asked again, ever less often."""
+    if (state := State.find(settings)) is None or _asks_for_other_data(settings, state):
         return True
     if state.through >= (wanted := wanted_month(settings)):
         return False
