@@ -113,6 +113,7 @@ def test_explain_reaches_the_filings(small):
         invoke("explain", "nope", *flags)
 
 
+@pytest.mark.slow
 def test_a_published_book_stays_on_record_and_each_configuration_is_a_trial(store):
     first = csv_of("picks", "--data-dir", store)
     assert "Verdict on ensemble" in invoke("run", "--data-dir", store, "--set", "portfolio.top_n=2").stdout
@@ -135,6 +136,7 @@ def test_build_prints_one_months_normalised_factors(small, small_source, tmp_pat
     pd.testing.assert_frame_equal(built.drop(columns="month"), stored.drop(columns="month"))
 
 
+@pytest.mark.slow
 def test_compare_pairs_experiments_on_the_same_rows_and_keeps_the_active_ones(small, store, tmp_path):
     (tmp_path / "gbm.toml").write_text(
         f"source = '{small.settings.source}'\nmodels = ['ridge']\n"
@@ -153,6 +155,7 @@ def test_compare_pairs_experiments_on_the_same_rows_and_keeps_the_active_ones(sm
         invoke("compare", *flags, "--experiment", "narrow")
 
 
+@pytest.mark.slow
 def test_a_shut_gate_is_a_book_on_record(store, tmp_path):
     held = csv_of("picks", "--data-dir", store).rename(columns={"target_shares": "shares"})[["ticker", "shares"]]
     held.to_csv(tmp_path / "held.csv", index=False)
