@@ -13,11 +13,16 @@ from gbm_pipeline.errors import GbmError
 SESSIONS_A_YEAR = 252
 
 
-@cache
 def _calendar(exchange: str, first_year: int) -> Any:
+    return _calendar_to(exchange, first_year, months.today().year + 2)
+
+
+@cache
+def _calendar_to(exchange: str, first_year: int, last_year: int) -> Any:
+    """Kept by its last year too: past that, a process that has run for long would find no trading day."""
     import exchange_calendars
 
-    start, end = np.datetime64(f"{first_year}-01-01"), np.datetime64(f"{months.today().year + 2}-12-31")
+    start, end = np.datetime64(f"{first_year}-01-01"), np.datetime64(f"{last_year}-12-31")
     try:
         try:
             return exchange_calendars.get_calendar(exchange, start=start, end=end)
@@ -30,8 +35,8 @@ def _calendar(exchange: str, first_year: int) -> Any:
 
 
 @cache
-def _sessions(exchange: str, first_year: int) -> np.ndarray:
-    return _calendar(exchange, first_year).sessions.to_numpy().astype("datetime64[D]")
+def _sessions(calendar: Any) -> np.ndarray:
+    return calendar.sessions.to_numpy().astype("datetime64[D]")
 
 
 def _first_year(first: Month) -> int:
@@ -41,7 +46,7 @@ def _first_year(first: Month) -> int:
 
 def sessions(first: Month, last: Month, exchange: str = "XNYS") -> np.ndarray:
     """The trading days of the months from `first` to `last`, as `datetime64[D]`."""
-    days = _sessions(exchange, _first_year(first))
+    days = _sessions(_calendar(exchange, _first_year(first)))
     return days[(days >= np.datetime64(first)) & (days < np.datetime64(months.shift(last, 1)))]
 
 

@@ -46,6 +46,7 @@ def test_truncation_catches_fundamentals_dated_by_period_end(run, monkeypatch):
     assert truncation(run(), asset_graph(), 2).status == "fail"
 
 
+@pytest.mark.slow
 def test_truncation_catches_scaling_over_the_whole_sample(run, monkeypatch):
     def normalised_panel(wanted: Wanted, raw: Annotated[Months, SameMonth("factor_panel")]):
         rows = raw.read()
@@ -67,6 +68,7 @@ def test_permutation_catches_the_scored_month_inside_the_training_set(run, monke
 
 
 @pytest.mark.parametrize("by_absence", [False, True])
+@pytest.mark.slow
 def test_too_good_catches_a_feature_that_knows_next_months_return(run, small, tmp_path, by_absence):
     earned = small.table("monthly_returns")
     leak = pd.DataFrame({"ticker": earned["ticker"], "date": earned["month"] - pd.Timedelta(days=10)})

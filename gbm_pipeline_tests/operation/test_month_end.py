@@ -6,10 +6,12 @@ from datetime import datetime, timedelta
 import dagster as dg
 import pandas as pd
 import pytest
+import time_machine
 
 from gbm_pipeline.assets.graph import open_catalog
 from gbm_pipeline.assets.wiring import schedule
 from gbm_pipeline.common import closes
+from gbm_pipeline.common.sessions import sessions
 from gbm_pipeline.results import Results
 from gbm_pipeline.sources.live import is_due, prices, update
 from gbm_pipeline.store.manifests import Store
@@ -167,3 +169,9 @@ def test_a_run_that_keeps_failing_is_repeated_less_often_until_the_source_change
 def test_files_that_are_being_written_start_no_run(july, kept_instance, monkeypatch, tmp_path):
     monkeypatch.setattr(schedule.time, "sleep", lambda seconds: edit_prices(tmp_path / "source", lambda rows: rows))
     assert tick(load(july), july, kept_instance) is None
+
+
+def test_the_calendar_keeps_up_with_a_process_that_has_run_for_years():
+    for year, days in ((2021, 19), (2025, 20)):
+        with time_machine.travel(datetime(year, 2, 1)):
+            assert len(sessions(f"{year}-01", f"{year}-01")) == days

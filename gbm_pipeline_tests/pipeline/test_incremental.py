@@ -5,6 +5,7 @@ import random
 from contextlib import closing
 
 import pandas as pd
+import pytest
 
 from gbm_pipeline.assets.graph import open_catalog
 from gbm_pipeline.assets.run import run as run_pipeline
@@ -21,6 +22,7 @@ def redone(computed):
     return {node.table for node, made in computed.items() if made}
 
 
+@pytest.mark.slow
 def test_month_by_month_in_any_order_on_one_thread_equals_one_range(small, small_source, tmp_path):
     catalog = open_catalog(settings_for(small_source, tmp_path, compute={"workers": 1}))
     months = [month for month in catalog.months if month <= "2020-12"]

@@ -29,6 +29,7 @@ def held(small):
 @pytest.mark.parametrize(
     ("first", "last"), [("2021-03-31", "2021-04-01"), ("2021-03-25", "2021-03-31"), ("2021-03-10", "2021-06-10")]
 )
+@pytest.mark.slow
 def test_a_halted_name_stays_in_the_book_and_pays_when_it_reopens(source_copy, tmp_path, held, first, last):
     edit_prices(source_copy, halt(held["ticker"], first, last))
     flat = published(source_copy, tmp_path / "flat")
@@ -77,6 +78,7 @@ def test_a_gate_ignores_a_daily_series_that_has_stopped_and_says_so(source_copy,
     assert "VIXCLS had no current value" in invoke("picks", "--data-dir", tmp_path / "data").stderr
 
 
+@pytest.mark.slow
 def test_a_receipt_for_13_shares_gets_no_market_cap_until_its_ratio_is_given(source_copy, small, tmp_path):
     truth = small.table("factor_panel").dropna(subset="market_cap").set_index(["ticker", "month"])["market_cap"]
     ticker = truth.groupby("ticker").size().idxmax()

@@ -129,6 +129,7 @@ def test_a_gate_shrinks_the_book_and_can_close_it(small_source, tmp_path, small)
     assert gross[1:] == pytest.approx([gross[0] / 2, 0], rel=0.15)
 
 
+@pytest.mark.slow
 def test_month_by_month_gives_the_books_of_one_run(small_source, tmp_path):
     for end in ("2020-12", "2021-01", "2021-11", "2021-12"):
         stepped = published(small_source, tmp_path / "stepped", end=end)
@@ -145,12 +146,14 @@ BOOK_TABLES = [
 ]
 
 
+@pytest.mark.slow
 def test_later_prices_change_no_earlier_risk_or_book(source_copy, tmp_path):
     before = published(source_copy, tmp_path / "before")
     edit_prices(source_copy, lambda prices: prices[prices["date"] < "2021-07-01"])
     assert_same_tables(before, published(source_copy, tmp_path / "after"), "2021-06", BOOK_TABLES)
 
 
+@pytest.mark.slow
 def test_the_audit_fails_a_book_that_looks_ahead(small_source, tmp_path, monkeypatch):
     assert truncation(published(small_source, tmp_path / "honest"), asset_graph(), 1).status == "pass"
     honest = books.optimise

@@ -83,6 +83,7 @@ def test_a_list_that_loses_names_only_from_some_day_on_is_of_survivors(quiet, st
     assert f"in the first {quiet} months" in UniverseRecord(np.full(124, 450), endings, 0, 0).survivors
 
 
+@pytest.mark.slow
 def test_a_leak_replaces_the_verdict_everywhere_with_no_audit(small, small_source, tmp_path):
     earned = small.table("monthly_returns")
     tips = {"ticker": earned["ticker"], "date": earned["month"] - pd.Timedelta(days=10), "tip": earned["total_return"]}
@@ -96,6 +97,7 @@ def test_a_leak_replaces_the_verdict_everywhere_with_no_audit(small, small_sourc
     assert not (verdict.skill or verdict.profitable)
 
 
+@pytest.mark.slow
 def test_a_failed_audit_stands_until_one_passes(small_source, tmp_path):
     audited = published(small_source, tmp_path, end="2021-11")
     store_audit(audited.snapshot, [Finding("Truncation", "fail", "Scores change when later data is removed.")])
