@@ -22,7 +22,6 @@ CASES = {
     "1,300 names, 160 months": (1300, 160, Model()),
     "7,000 names, 340 months": (7000, 340, Model()),
     "The same, with no cap on rows": (7000, 340, Model(max_rows=10**9)),
-    "1,300 names, `classic` recipe": (1300, 160, Model(recipe="classic")),
 }
 
 

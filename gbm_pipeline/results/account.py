@@ -41,6 +41,7 @@ class Standing:
     account: Account
     day: date
     notes: tuple[str, ...]
+    filled_in: set[Month]
 
 
 def account_on(results: Results, day: date | None = None, fills_to: Month = "9999-01") -> Standing | None:
@@ -65,7 +66,8 @@ def account_on(results: Results, day: date | None = None, fills_to: Month = "999
         return results.table("raw_prices", None, month, month, PRICE_COLUMNS)
 
     entries = with_opening_prices(entries, prices_in, built)
-    for month in months.span(months.of(entries["date"].min()), months.of(day)):
+    last_news = max([entries["date"].max(), pd.Timestamp(built), *([] if recent is None else recent["date"])])
+    for month in months.span(months.of(entries["date"].min()), months.of(min(last_news, pd.Timestamp(day)))):
         prices = prices_in(month)
         is_over = pd.Timestamp(months.shift(month, 1)) <= pd.Timestamp(day) + pd.Timedelta(days=1)
         recovered = recovered_at_write_off(results.table("monthly_returns", None, month, month, RETURN_COLUMNS))
@@ -74,7 +76,7 @@ def account_on(results: Results, day: date | None = None, fills_to: Month = "999
     notes = _notes(account, results)
     if recent is None and months.of(day) > built:
         notes += (f"These results end with {built}, so the account lacks later prices, splits and dividends.",)
-    return Standing(account, day, notes)
+    return Standing(account, day, notes, {months.of(on) for on in entries["date"][entries["kind"] == "fill"].unique()})
 
 
 def _renames(results: Results) -> pd.DataFrame:

@@ -46,7 +46,8 @@ def starting_point(
         day = None if is_newest else (pd.Timestamp(months.shift(month, 2)) - pd.Timedelta(days=1)).date()
         if standing := account_on(results, day):
             shares, worth, notes = standing.account.shares, standing.account.net_worth, list(standing.notes)
-            earlier = account_on(results, day, fills_to=month)
+            has_traded = any(filled > month for filled in standing.filled_in)
+            earlier = account_on(results, day, fills_to=month) if has_traded else standing
             before = earlier.account.shares if earlier else shares[:0]
             if worth <= 0 and not capital:
                 raise GbmError(
