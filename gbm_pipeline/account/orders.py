@@ -14,6 +14,7 @@ from gbm_pipeline.portfolio.ledger import BASIS_POINT
 SIDES = {"sell": "SELL", "short": "SELL", "cover": "BUY", "buy": "BUY"}
 """Sales first, with each one's action at Interactive Brokers. Its SSHORT is for accounts that clear elsewhere."""
 TICKS = {"INR": 0.05}
+WITHOUT_FRACTIONS = ("JPY", "KRW")
 CENT, SUB_PENNY = 0.01, 0.0001
 
 
@@ -65,9 +66,15 @@ def _limits(price: pd.Series, sign: pd.Series, terms: Terms) -> pd.Series:
     limit = price * (1 + sign * terms.limit_bps * BASIS_POINT)
     tick = np.where((limit < 1) & (terms.currency == "USD"), SUB_PENNY, TICKS.get(terms.currency, CENT))
     if terms.quotes_per_unit > 1:  # There a tick grows with the price. Three digits suit all but the thinnest names.
-        tick = 10 ** (np.floor(np.log10(limit)) - 2)
+        tick = _third_digit(limit)
+    if terms.currency in WITHOUT_FRACTIONS:
+        tick = np.maximum(_third_digit(limit), 1)
     within, at_price = np.floor((sign * limit / tick).round(6)), np.ceil((sign * price / tick).round(3))
     return (np.maximum(np.maximum(within, at_price) * sign, 1) * tick).round(4)
+
+
+def _third_digit(price: pd.Series) -> pd.Series:
+    return 10 ** (np.floor(np.log10(price)) - 2)
 
 
 def ibkr_basket(rows: pd.DataFrame, terms: Terms, tag: str) -> pd.DataFrame:

@@ -116,3 +116,11 @@ def test_the_forward_verdict_waits_for_enough_months():
     assert (early.months_needed, early.profitable, late.profitable) == (60, False, True)
     assert "48 more" in early.reasons[-1]
     assert judge_forward(swing[:30], -backtest, "cash").months_needed is None
+
+
+@pytest.mark.parametrize("currency", ["JPY", "KRW"])
+def test_limits_in_yen_and_won_are_whole_and_on_the_larger_ticks_of_dear_names(currency):
+    table = pd.DataFrame({"ticker": ["A", "B", "C"], "price": [87.0, 4321.0, 71_300.0], "price_date": "2024-03-15"})
+    unknown = pd.DataFrame(columns=["dollar_volume", "impact_scale"], dtype=float)
+    rows = as_orders(table.assign(current_shares=0, trade_shares=100), unknown, Costs(), Terms(100, currency))
+    assert rows["limit_price"].tolist() == [87, 4360, 72_000]
