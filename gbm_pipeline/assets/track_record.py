@@ -25,8 +25,7 @@ from gbm_pipeline.errors import DamagedError, some
 from gbm_pipeline.portfolio.ledger import ledger, unit_impact
 from gbm_pipeline.portfolio.market import Market
 from gbm_pipeline.sources.identities import Identities
-from gbm_pipeline.sources.journal import entries_frame
-from gbm_pipeline.sources.reference import under_price_tickers
+from gbm_pipeline.sources.journal import entries_frame, under_source_names
 from gbm_pipeline.store import parquet
 from gbm_pipeline.store.manifests import Metadata
 
@@ -115,8 +114,8 @@ def _forward_books(
             past.damage.append(str(error))
             continue
         # Names depend on where the prices begin, so they are found anew from that day's tickers.
-        held["ticker"] = identities.names_on(held["ticker"].map(entry.source.ticker_of), held["date"])
-        weights = under_price_tickers(held, aliases).groupby("ticker")["weight"].sum()
+        held["ticker"] = held["ticker"].map(entry.source.ticker_of)
+        weights = under_source_names(held, aliases, identities).groupby("ticker")["weight"].sum()
         unpriced = weights.index[~weights.index.isin(market.tickers[~np.isnan(market.fields["stopped"][row - 1])])]
         if weights[unpriced].abs().sum() > MOST_UNPRICED * weights.abs().sum():
             past.damage.append(f"the book for {month} is of names that this source lacks: {some(list(unpriced))}")

@@ -24,8 +24,7 @@ from gbm_pipeline.errors import GbmError, some
 from gbm_pipeline.results.orders import is_newest
 from gbm_pipeline.results.results import Results
 from gbm_pipeline.sources.identities import Identities
-from gbm_pipeline.sources.journal import entries_frame
-from gbm_pipeline.sources.reference import under_price_tickers
+from gbm_pipeline.sources.journal import entries_frame, under_source_names
 from gbm_pipeline.sources.tables.cells import DATE_TYPE
 from gbm_pipeline.sources.vendors.holdings import Holdings
 
@@ -39,7 +38,6 @@ HALF_A_CENT, SAME_SHARES = 0.005, 1e-4
 @dataclass(frozen=True)
 class Standing:
     account: Account
-    day: date
     notes: tuple[str, ...]
     filled_in: set[Month]
 
@@ -76,7 +74,7 @@ def account_on(results: Results, day: date | None = None, fills_to: Month = "999
     notes = _notes(account, results)
     if recent is None and months.of(day) > built:
         notes += (f"These results end with {built}, so the account lacks later prices, splits and dividends.",)
-    return Standing(account, day, notes, {months.of(on) for on in entries["date"][entries["kind"] == "fill"].unique()})
+    return Standing(account, notes, {months.of(on) for on in entries["date"][entries["kind"] == "fill"].unique()})
 
 
 def _renames(results: Results) -> pd.DataFrame:
@@ -122,8 +120,8 @@ def differences(results: Results, standing: Standing | None, statement: Holdings
     """One sentence for each position, and for the cash, on which the statement and the account disagree."""
     account, currency = standing.account if standing else Account(), results.settings.data.money
     dated = pd.DataFrame({"ticker": statement.shares.index, "date": pd.Timestamp(day)}, statement.shares.index)
-    dated["ticker"] = Identities.from_spells(results.snapshot.source.spells).names_on(dated["ticker"], dated["date"])
-    stated = statement.shares.groupby(under_price_tickers(dated, _renames(results))["ticker"]).sum()
+    named = under_source_names(dated, _renames(results), Identities.from_spells(results.snapshot.source.spells))
+    stated = statement.shares.groupby(named["ticker"]).sum()
     both = pd.DataFrame({"stated": stated, "held": account.shares}).fillna(0)
     both = both.rename(results.snapshot.source.ticker_of).sort_index()
     lines = [

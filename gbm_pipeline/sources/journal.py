@@ -14,5 +14,9 @@ from gbm_pipeline.store.journal import Row
 def entries_frame(rows: Sequence[Row], aliases: pd.DataFrame | None, identities: Identities) -> pd.DataFrame:
     frame = pd.DataFrame(map(vars, rows), columns=[field.name for field in fields(Row)])
     frame = frame.astype({field.name: field.type for field in fields(Row)}).astype({"date": DATE_TYPE})
-    frame["ticker"] = identities.names_on(frame["ticker"], frame["date"])
-    return under_price_tickers(frame.sort_values("date", kind="stable", ignore_index=True), aliases)
+    return under_source_names(frame.sort_values("date", kind="stable", ignore_index=True), aliases, identities)
+
+
+def under_source_names(dated: pd.DataFrame, aliases: pd.DataFrame | None, identities: Identities) -> pd.DataFrame:
+    """Rows that bear their own date's ticker, under the name that the tables use."""
+    return under_price_tickers(dated.assign(ticker=identities.names_on(dated["ticker"], dated["date"])), aliases)
