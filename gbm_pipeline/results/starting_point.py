@@ -46,6 +46,11 @@ def starting_point(
         day = None if is_newest else (pd.Timestamp(months.shift(month, 2)) - pd.Timedelta(days=1)).date()
         if standing := account_on(results, day):
             shares, worth, notes = standing.account.shares, standing.account.net_worth, list(standing.notes)
+            if len(shares) and "splits" not in results.snapshot.source.provides:
+                raise GbmError(
+                    "the source lists no splits, so the account's share counts may be out of date; add splits.csv or "
+                    "CRSP's CFACPR, or give a statement with --holdings"
+                )
             has_traded = any(filled > month for filled in standing.filled_in)
             earlier = account_on(results, day, fills_to=month) if has_traded else standing
             before = earlier.account.shares if earlier else shares[:0]

@@ -5,6 +5,7 @@ import random
 import shutil
 import signal
 import time
+from dataclasses import replace
 
 import pandas as pd
 import pytest
@@ -183,3 +184,12 @@ def test_a_kill_leaves_the_entry_whole_or_absent(project):
         invoke("record", "--fills", "fills.csv")
         assert counted()["shares"].tolist() == list(range(1, 2001))
     assert outcomes == {0, 2000}
+
+
+def test_no_order_is_sized_from_positions_that_cannot_follow_splits(project, built, closes):
+    provides = [*(name for name in built.snapshot.source.provides if name != "splits"), "traded closes"]
+    replace(built.snapshot, root=project / "data", source=replace(built.snapshot.source, provides=provides)).save()
+    invoke("record", "--cash", 100_000, "--date", DAY)
+    fills(project, (DAY, closes.columns[0], 100, 10))
+    with pytest.raises(GbmError, match="lists no splits"):
+        invoke("picks")
