@@ -18,6 +18,8 @@ def _reuse_freed_memory() -> None:
 
 def tune_process() -> None:
     os.environ.setdefault("DAGSTER_DISABLE_TELEMETRY", "1")
+    # Months are worked on side by side, so threads inside a matrix product would only wait for each other.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Arrow's own allocator keeps freed memory that numpy cannot reuse.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     # Imports make millions of objects that never die, and by default the collector scans them over and over.

@@ -23,11 +23,13 @@ def run(flags: Flags) -> None:
     from gbm_pipeline.assets.graph import open_catalog
     from gbm_pipeline.cli.output import say
     from gbm_pipeline.notifications.news import notify
+    from gbm_pipeline.store.recent import RECENT
 
     errors: list[Exception] = []
     published = None
     try:
-        published = _run_aloud(flags, errors)
+        with RECENT.in_use():  # By the summary too.
+            published = _run_aloud(flags, errors)
     except Exception as error:
         errors.append(error)
         raise

@@ -1,8 +1,7 @@
 """Carries out a plan: skips what is fresh, computes the rest, checks it, and commits month by month."""
 
-from collections import deque
-from collections.abc import Callable, Collection, Iterable
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Collection
+from contextlib import ExitStack
 from functools import partial
 from itertools import groupby
 
@@ -13,9 +12,10 @@ from gbm_pipeline.engine.needs import Call, Memo, Node, Window
 from gbm_pipeline.engine.plan import Plan
 from gbm_pipeline.engine.stored_months import Months, Partition
 from gbm_pipeline.engine.workers import Workers
+from gbm_pipeline.engine.writer import Writer
 from gbm_pipeline.errors import DataCheckError
-from gbm_pipeline.store import parquet
-from gbm_pipeline.store.manifests import Manifest, Metadata
+from gbm_pipeline.store.manifests import Metadata
+from gbm_pipeline.store.recent import RECENT
 
 Progress = Callable[[Node, int, int], None]
 """Called with a node, the months done and the months to do."""
@@ -32,6 +32,8 @@ class Build:
         """The months that failed a check."""
         self._progress = progress or (lambda node, done, total: None)
         self._memo = Memo()
+        self._open = ExitStack()
+        self._open.enter_context(RECENT.in_use())
 
     def run(self, plan: Plan, again: Collection[tuple[str, Month]] = ()) -> None:
         """Make the plan's months fresh, and compute the months of the assets in `again` even if they are.
@@ -53,6 +55,7 @@ class Build:
 
     def close(self) -> None:
         self._memo = Memo()
+        self._open.close()
         self.workers.close()
 
     def _compute(self, node: Node, fingerprints: dict[Month, str]) -> None:
@@ -63,49 +66,27 @@ class Build:
         setup = self.catalog.setup(node.model)
         call = Call(setup, wanted, self.workers, self._memo, partial(self._months, wanted), before)
         partitions = asset.compute(**asset.arguments(call))
-        self._commit_all(node, (partition for partition in partitions if partition.month in fingerprints), fingerprints)
+        passing = (each for each in partitions if each.month in fingerprints and not self._refuses(node, each))
+        written = Writer(self.catalog, node, fingerprints).write(passing, self.workers.threads)
+        done = self.computed.setdefault(node, [])
+        for count, (month, manifest) in enumerate(written, 1):
+            earlier = self.catalog.manifests(node).get(month)
+            self.catalog.record(node, month, manifest)
+            if earlier is None or earlier.content != manifest.content:
+                self.changed.add((node, month))
+            done.append(month)
+            self._progress(node, count, len(fingerprints))
+
+    def _refuses(self, node: Node, partition: Partition) -> bool:
+        if failed := self.catalog.failed_checks(node, partition.month, partition.metadata):
+            self.refused[node, partition.month] = partition.metadata
+        return bool(failed)
 
     def _months(self, wanted: list[Month], window: Window) -> Months:
         catalog, window = self.catalog, self.catalog.bound(window)
         fresh, months_in = catalog.fresh(window.node), partial(catalog.months_in, window)
         manifests = {month: fresh[month] for month in months_in(wanted[0], wanted[-1])}
         return Months(manifests, catalog.store.root, catalog.columns(window.node), months_in)
-
-    def _commit_all(self, node: Node, partitions: Iterable[Partition], fingerprints: dict[Month, str]) -> None:
-        done = self.computed.setdefault(node, [])
-        before = len(done)
-        pending: deque[tuple[Month, Future[Manifest]]] = deque()
-
-        def commit_oldest() -> None:
-            month, stored = pending.popleft()
-            earlier, manifest = self.catalog.manifests(node).get(month), stored.result()
-            self.catalog.record(node, month, manifest)
-            if earlier is None or earlier.content != manifest.content:
-                self.changed.add((node, month))
-            done.append(month)
-            self._progress(node, len(done) - before, len(fingerprints))
-
-        with ThreadPoolExecutor(self.workers.threads) as writers:
-            try:
-                for partition in partitions:
-                    month = partition.month
-                    if self.catalog.failed_checks(node, month, partition.metadata):
-                        self.refused[node, month] = partition.metadata
-                        continue
-                    pending.append((month, writers.submit(self._store, node, partition, fingerprints[month])))
-                    while pending and (pending[0][1].done() or len(pending) > 2 * self.workers.threads):
-                        commit_oldest()
-            finally:
-                while pending:  # Months that finished before a failure are kept.
-                    commit_oldest()
-
-    def _store(self, node: Node, partition: Partition, fingerprint: str) -> Manifest:
-        objects, code = self.catalog.store.objects, self.catalog.code_version(node.table)
-        content, rows = parquet.encode(partition.month, node.model, partition.rows, self.catalog.columns(node))
-        attachment = objects.put(node.table, *partition.attachment) if partition.attachment else None
-        return Manifest(
-            objects.put(node.table, content, ".parquet"), rows, code, fingerprint, partition.metadata, attachment
-        )
 
     def _note_failures(self, asset: str) -> list[str]:
         """Bring the asset's record of failed checks up to date, and give this build's."""

@@ -138,7 +138,7 @@ class Catalog:
         return "stale: its inputs changed" if self.windows(node) else "stale: the source files changed"
 
     def record(self, node: Node, month: Month, manifest: Manifest) -> None:
-        self.store.commit(node.table, self.key(node), month, manifest)
+        self.store.commit(node.table, self.key(node), month, manifest, self.manifests(node).get(month))
         self.fresh(node)[month] = self.manifests(node)[month] = manifest
         self._survey(node.table).update({manifest.file: True, manifest.attachment or manifest.file: True})
         self._forget_downstream(node)

@@ -37,7 +37,7 @@ class Features:
 
     def rows(self, first: int, last: int) -> slice:
         """The rows of the month numbers from `first` to `last`."""
-        start, stop = np.searchsorted(self.month, [first, last + 1])
+        start, stop = self.month.searchsorted([first, last + 1])
         return slice(int(start), int(stop))
 
 

@@ -36,17 +36,20 @@ def digest_of(value: Any) -> str:
 
 def write_atomically(path: Path, content: bytes | memoryview, durable: bool = True) -> None:
     """`durable` also survives a power cut; without it, a cut may leave the file empty."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    temporary = path.with_name(f".{uuid.uuid4().hex}{TEMPORARY_SUFFIX}")
+    # A run writes thousands of small files, and pathlib would double the time of each.
+    folder = os.path.dirname(path) or "."  # noqa: PTH120
+    if not os.path.isdir(folder):  # noqa: PTH112
+        path.parent.mkdir(parents=True, exist_ok=True)
+    temporary = f"{folder}/.{uuid.uuid4().hex}{TEMPORARY_SUFFIX}"
     try:
-        with temporary.open("wb") as file:
+        with open(temporary, "wb") as file:  # noqa: PTH123
             file.write(content)
             if durable:
                 file.flush()
                 os.fsync(file.fileno())
-        temporary.replace(path)
+        os.replace(temporary, path)  # noqa: PTH105
     except BaseException:
-        temporary.unlink(missing_ok=True)
+        Path(temporary).unlink(missing_ok=True)
         raise
 
 

@@ -50,11 +50,10 @@ class Store:
         self.root = root
         self.objects = Objects(root)
 
-    def commit(self, table: str, key: str, month: Month, manifest: Manifest) -> None:
-        path = self._folder(table, key) / f"{month}.json"
-        if (replaced := read_record(path, Manifest)) and replaced.file != manifest.file:
+    def commit(self, table: str, key: str, month: Month, manifest: Manifest, replaced: Manifest | None) -> None:
+        if replaced and replaced.file != manifest.file:
             self.objects.renew([replaced.file])
-        write_record(path, manifest, durable=False)
+        write_record(self._folder(table, key) / f"{month}.json", manifest, durable=False)
 
     def manifests(self, table: str, key: str) -> dict[Month, Manifest]:
         folder = self._folder(table, key)
@@ -97,4 +96,4 @@ class Store:
         write_record(path, Failures(dict(sorted(failures.items())))) if failures else path.unlink(missing_ok=True)
 
     def _folder(self, table: str, key: str) -> Path:
-        return self.root / "manifests" / table / key
+        return self.root / f"manifests/{table}/{key}"

@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import cache
+from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from gbm_pipeline.common import months
 from gbm_pipeline.common.months import Month
 from gbm_pipeline.store.objects import verified
+from gbm_pipeline.store.recent import RECENT
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -20,36 +24,53 @@ FILES_A_REDUCTION = 24
 TYPES = {"text": pa.string(), "float": pa.float64(), "int": pa.int64(), "bool": pa.bool_(), "date": pa.date32()}
 
 
-def encode(month: Month, model: str | None, rows: Any, columns: Mapping[str, str]) -> tuple[memoryview, int]:
-    """Parquet bytes and the row count. `rows` maps each declared column to its values, or is None for no rows.
-
-    Equal rows give equal bytes, however they were sliced, so a file's name can stand for its content.
-    """
+def to_table(month: Month, model: str | None, rows: Any, columns: Mapping[str, str]) -> pa.Table:
+    """`rows` maps each declared column to its values, or is None for no rows."""
+    if rows is None:
+        return no_rows(columns)
     constants = {"month": months.first_day(month)} | ({"model": model} if model else {})
-    arrays = {
-        name: _array([] if rows is None else rows[name], TYPES[kind])
-        for name, kind in columns.items()
-        if name not in constants
-    }
+    arrays = {name: _array(rows[name], TYPES[kind]) for name, kind in columns.items() if name not in constants}
     count = len(next(iter(arrays.values())))
     arrays |= {name: pa.repeat(pa.scalar(value, TYPES[columns[name]]), count) for name, value in constants.items()}
+    return pa.Table.from_arrays([arrays[name] for name in columns], schema=no_rows(columns).schema)
+
+
+def encode(table: pa.Table) -> memoryview:
+    """Equal rows give equal bytes, however they were sliced, so a file's name can stand for its content."""
     sink = pa.BufferOutputStream()
     pq.write_table(
-        pa.table({name: arrays[name] for name in columns}),
+        table,
         sink,
-        use_dictionary=[name for name, kind in columns.items() if kind in ("text", "date")],
+        use_dictionary=[field.name for field in table.schema if field.type in (TYPES["text"], TYPES["date"])],
         write_statistics=False,
         store_schema=False,
     )
-    return memoryview(sink.getvalue()), count
+    return memoryview(sink.getvalue())
+
+
+def no_rows(columns: Mapping[str, str]) -> pa.Table:
+    return _no_rows(tuple(columns.items()))
+
+
+@cache
+def _no_rows(columns: tuple[tuple[str, str], ...]) -> pa.Table:
+    return pa.schema([(name, TYPES[kind]) for name, kind in columns]).empty_table()
 
 
 def _array(values: Any, kind: pa.DataType) -> pa.Array:
+    if isinstance(values, np.ndarray) and values.dtype.kind == "f" and kind == TYPES["float"]:
+        return _floats(np.ascontiguousarray(values, float))
     array = values if isinstance(values, pa.Array | pa.ChunkedArray) else pa.array(values, from_pandas=True)
     array = array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
     if array.type == kind:
         return array
     return pa.nulls(len(array), kind) if array.null_count == len(array) else array.cast(kind)
+
+
+def _floats(values: np.ndarray) -> pa.Array:
+    """NaN as null. Most columns come here, and `pa.array` would look at their values one by one."""
+    known = np.packbits(values == values, bitorder="little")
+    return pa.Array.from_buffers(TYPES["float"], len(values), [pa.py_buffer(known), pa.py_buffer(values)])
 
 
 def read(
@@ -62,21 +83,33 @@ def read(
 
     `categories` names text columns to keep as codes. `reduce` shrinks the rows of a few files at a time.
     """
-    import pyarrow.dataset as ds  # `gbm status` reads no table, and is spared this import.
-
-    layout = ds.ParquetFileFormat(dictionary_columns=list(categories), pre_buffer=False)
     size = FILES_A_REDUCTION if reduce else len(files)
-    tables = (
-        ds.dataset([str(verified(file)) for file in files[start : start + size]], format=layout).to_table(
-            columns and list(columns)
-        )
-        for start in range(0, len(files), size)
-    )
+    tables = (_joined(files[start : start + size], columns, categories) for start in range(0, len(files), size))
     table = pa.concat_tables(map(reduce, tables) if reduce else tables)
     return table.to_pandas(date_as_object=False, split_blocks=True, self_destruct=True, use_threads=False)
 
 
+def _joined(files: Sequence[Path], columns: Sequence[str] | None, categories: Sequence[str]) -> pa.Table:
+    found = [RECENT.get(verified(file).name) or file for file in files]
+    return pa.concat_tables(
+        (_from_disk if is_file else _from_memory)(list(some), columns, categories)
+        for is_file, some in groupby(found, lambda each: isinstance(each, Path))
+    )
+
+
+def _from_disk(files: Sequence[Path], columns: Sequence[str] | None, categories: Sequence[str]) -> pa.Table:
+    import pyarrow.dataset as ds  # `gbm status` reads no table, and is spared this import.
+
+    layout = ds.ParquetFileFormat(dictionary_columns=list(categories), pre_buffer=False)
+    return ds.dataset(list(map(str, files)), format=layout).to_table(columns and list(columns))
+
+
+def _from_memory(tables: Sequence[pa.Table], columns: Sequence[str] | None, categories: Sequence[str]) -> pa.Table:
+    table = pa.concat_tables(tables)
+    names = columns or table.column_names
+    return pa.table({name: table[name].dictionary_encode() if name in categories else table[name] for name in names})
+
+
 def empty(declared: Mapping[str, str], columns: Sequence[str] | None = None) -> pd.DataFrame:
     """What `read` would give for no rows."""
-    schema = pa.schema([(name, TYPES[declared[name]]) for name in columns or declared])
-    return schema.empty_table().to_pandas(date_as_object=False)
+    return no_rows({name: declared[name] for name in columns or declared}).to_pandas(date_as_object=False)
