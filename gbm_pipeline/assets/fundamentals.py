@@ -1,6 +1,8 @@
 """What was on file about each company at the month's close."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
+from operator import call
 from typing import Annotated
 
 import numpy as np
@@ -15,6 +17,7 @@ from gbm_pipeline.engine.asset import TICKER, floats, monthly_asset, texts
 from gbm_pipeline.engine.checks import Check, Measurement, share_at_most
 from gbm_pipeline.engine.needs import Derived, FromSource, History, Recent, Setting, Setup, Wanted
 from gbm_pipeline.engine.stored_months import Months, Partition, by_month
+from gbm_pipeline.engine.workers import Workers
 from gbm_pipeline.fundamentals.point_in_time import from_figures, point_in_time
 from gbm_pipeline.fundamentals.receipts import exceeds_public_float
 from gbm_pipeline.fundamentals.statements import ticker_ciks
@@ -22,7 +25,7 @@ from gbm_pipeline.fundamentals.tags import FILED_FIELDS, FLOAT_MONTHS, VALUE_FIE
 from gbm_pipeline.sources.vendors.figures import Figures
 from gbm_pipeline.store.manifests import Metadata
 
-BATCH_COMPANIES = 1000
+BATCH_COMPANIES = 500
 """Facts are laid out wide, a tag to a column, so this bounds the memory."""
 FUNDAMENTALS = (
     TICKER
@@ -75,6 +78,7 @@ def fundamentals(
     earned: Annotated[Months, Recent("monthly_returns", FLOAT_MONTHS)],
     shares_per_receipt: Annotated[dict[str, float], Setting("data.shares_per_receipt")],
     calendar: Calendar,
+    workers: Workers,
 ) -> Iterator[Partition]:
     """One row per ticker with filings: the values on file at the month's close, and the filings behind each."""
     if (facts := filed.read(categories=["tag", "form", "accession"])).empty and table is None:
@@ -89,20 +93,26 @@ def fundamentals(
 
     ciks = ticker_ciks(listings)
 
-    def values_of(tickers: list[str]) -> pd.DataFrame:
-        if table:
-            values = from_figures(table.rows[table.rows["ticker"].isin(tickers)], splits, closes)
-        else:
-            own = facts[facts["cik"].isin([cik for ticker in tickers for cik in ciks[ticker]])]
-            values = point_in_time(own, {ticker: ciks[ticker] for ticker in tickers}, splits, closes)
-        values["month"] = values.pop("as_of").to_numpy("datetime64[M]").astype("datetime64[ms]")
-        return values.astype({name: "str" for name in values if name == "ticker" or name.endswith("_filings")}).merge(
-            listed, on=["month", "ticker"]
-        )
-
     companies = sorted(listed["ticker"].unique() if table else ciks)
     batches = [companies[at : at + BATCH_COMPANIES] for at in range(0, len(companies) or 1, BATCH_COMPANIES)]
-    values = pd.concat(map(values_of, batches), ignore_index=True)
+
+    def work_for(tickers: list[str]) -> Callable[[], pd.DataFrame]:
+        if table:
+            return partial(from_figures, table.rows[table.rows["ticker"].isin(tickers)], splits, closes)
+        own = facts[facts["cik"].isin([cik for ticker in tickers for cik in ciks[ticker]])]
+        own = own.assign(accession=own["accession"].cat.remove_unused_categories())
+        return partial(point_in_time, own, {ticker: ciks[ticker] for ticker in tickers}, splits, closes)
+
+    def while_listed(values: pd.DataFrame) -> pd.DataFrame:
+        values["month"] = values.pop("as_of").to_numpy("datetime64[M]").astype("datetime64[ms]")
+        kinds = {name: "str" for name in values if name == "ticker" or name.endswith("_filings")}
+        return values.astype(kinds).merge(
+            listed[listed["ticker"].isin(values["ticker"].unique())], on=["month", "ticker"]
+        )
+
+    values = pd.concat(
+        map(while_listed, workers.in_processes(call, map(work_for, batches), len(batches))), ignore_index=True
+    )
     given = {canonical(ticker): count for ticker, count in shares_per_receipt.items()}
     returns = earned.read(["month", "ticker", "price_return", "close"])
     values["is_receipt"] = exceeds_public_float(values, facts, ciks, returns) & ~values["ticker"].isin(given)

@@ -122,7 +122,10 @@ def factor_panel(
     caps = ["market_cap"] if "market caps" in provides else []
 
     def load(chunk: Sequence[Month]) -> PanelInputs:
-        daily, first = load_daily(prices.needed_by(chunk), chunk[-1], calendar, fields), returns.needed_by(chunk).first
+        daily, first = (
+            load_daily(prices.needed_by(chunk), chunk[-1], calendar, fields, workers),
+            returns.needed_by(chunk).first,
+        )
         listed = listings.needed_by(chunk).by_ticker("is_member", "sector")
         codes, sectors = listed["sector"].factorize(sort=True)
         frames = [listed.assign(sector=codes), returns.needed_by(chunk).by_ticker("price_return", "close", *caps)]

@@ -149,9 +149,9 @@ def _dirt(blocks: list[Bars], jumps: list[list[object]], month: Month, tickers: 
     return found | ({"jump_tickers": ", ".join(tickers[jumped[:NAMES_SHOWN]])} if len(jumped) else {})
 
 
-def load_daily(prices: Months, last: Month, calendar: Calendar, fields: Sequence[str]) -> Daily:
+def load_daily(prices: Months, last: Month, calendar: Calendar, fields: Sequence[str], workers: Workers) -> Daily:
     rows = prices.read(["ticker", "date", *fields], categories=["ticker"])
-    return Daily.from_rows(rows, calendar.sessions(prices.first, last))
+    return Daily.from_rows(rows, calendar.sessions(prices.first, last), workers.local)
 
 
 def _has_delistings(setup: Setup) -> bool:
@@ -208,5 +208,5 @@ def monthly_returns(
     for chunk in chunks(wanted, CHUNK_MONTHS):
         fields = ["total_return", "dollar_volume", "close", *["market_cap"] * has_caps]
         yield from workers.local(
-            partial(earned, load_daily(prices.needed_by(chunk), chunk[-1], calendar, fields)), chunk
+            partial(earned, load_daily(prices.needed_by(chunk), chunk[-1], calendar, fields, workers)), chunk
         )

@@ -37,6 +37,7 @@ def report(build: Build, planned: Plan, is_whole: bool) -> Snapshot:
         is_whole = last >= max(preflight.earliest_score(catalog), catalog.settings.inception or "")
     if is_whole:
         preflight.require_scores(catalog, last)
+    build.memo.clear()  # The report loads as much again.
     return publish_with_report(catalog, partial=not is_whole)
 
 

@@ -48,7 +48,7 @@ def risk_model(
     """One row per recently priced ticker: its exposures to the market, sectors, styles and statistical factors."""
 
     for chunk in chunks(wanted, CHUNK_MONTHS):
-        daily = load_daily(prices.needed_by(chunk), chunk[-1], calendar, ["total_return", "dollar_volume"])
+        daily = load_daily(prices.needed_by(chunk), chunk[-1], calendar, ["total_return", "dollar_volume"], workers)
         eligible = panel.needed_by(chunk).read([*KEYS, "market_cap", "equity"]).assign(is_eligible=True)
         names = returns.needed_by(chunk).read(KEYS).merge(eligible, "left", KEYS)
         names = names.merge(listings.needed_by(chunk).read([*KEYS, "sector"]), "left", KEYS)

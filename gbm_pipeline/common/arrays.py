@@ -94,11 +94,11 @@ def monthly_matrices(
 ) -> dict[str, np.ndarray]:
     """Columns of a frame with month and ticker as months-by-tickers matrices, NaN where there is no row."""
     row, column = month_numbers(frame["month"]) - months.number(first), positions(frame["ticker"], tickers)
-    keep = column >= 0
-    matrices = {}
+    keep = slice(None) if (column >= 0).all() else column >= 0
+    cells, matrices = (row * len(tickers) + column)[keep], {}
     for name in columns:
         matrices[name] = np.full((len(months.span(first, last)), len(tickers)), np.nan)
-        matrices[name][row[keep], column[keep]] = frame[name].to_numpy(float, na_value=np.nan)[keep]
+        matrices[name].ravel()[cells] = frame[name].to_numpy(float, na_value=np.nan)[keep]
     return matrices
 
 
@@ -106,10 +106,10 @@ def normal_scores(values: np.ndarray) -> np.ndarray:
     """The normal quantile of each value's rank; 0 where it is missing."""
     ranks = rank(values)
     quantiles = _normal_quantiles(np.count_nonzero(~np.isnan(ranks)))
-    return quantiles[np.nan_to_num(2 * ranks - 1).astype(int)]
+    return quantiles[np.fmax(2 * ranks - 1, 0).astype(int)]
 
 
 @cache
 def _normal_quantiles(count: int) -> np.ndarray:
     """At each half rank, since ties share one. SciPy's import would slow every quick command."""
-    return np.array([0, *map(NormalDist().inv_cdf, np.arange(1, 2 * count) / (2 * count))])
+    return np.array([0, *map(NormalDist().inv_cdf, (np.arange(1, 2 * count) / (2 * count)).tolist())])

@@ -31,7 +31,7 @@ class Build:
         self.refused: dict[tuple[Node, Month], Metadata] = {}
         """The months that failed a check."""
         self._progress = progress or (lambda node, done, total: None)
-        self._memo = Memo()
+        self.memo = Memo()
         self._open = ExitStack()
         self._open.enter_context(RECENT.in_use())
 
@@ -54,7 +54,7 @@ class Build:
             raise DataCheckError(min(messages))
 
     def close(self) -> None:
-        self._memo = Memo()
+        self.memo.clear()
         self._open.close()
         self.workers.close()
 
@@ -64,7 +64,7 @@ class Build:
         own = {month: made for month, made in sorted(self.catalog.fresh(node).items()) if month < wanted[0]}
         before = Months(own, self.catalog.store.root, self.catalog.columns(node), months.span)
         setup = self.catalog.setup(node.model)
-        call = Call(setup, wanted, self.workers, self._memo, partial(self._months, wanted), before)
+        call = Call(setup, wanted, self.workers, self.memo, partial(self._months, wanted), before)
         partitions = asset.compute(**asset.arguments(call))
         passing = (each for each in partitions if each.month in fingerprints and not self._refuses(node, each))
         written = Writer(self.catalog, node, fingerprints).write(passing, self.workers.threads)

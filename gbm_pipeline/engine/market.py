@@ -28,7 +28,7 @@ class _Market(Need):
 
         def load() -> Market:
             frames = panel.by_ticker("sector", *PANEL_COLUMNS), returns.by_ticker(*RETURN_COLUMNS), macro.read()
-            models = RiskModels(lambda month: (risk.since(month).read(), covariance.since(month).read()))
+            models = RiskModels(lambda *span: (risk.between(*span).read(), covariance.between(*span).read()))
             return Market.from_tables(*span, *frames, mandate.read(), models)
 
         return call.memo("market", [*tables, span], load)

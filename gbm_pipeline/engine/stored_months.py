@@ -52,6 +52,9 @@ class Months:
     def since(self, first: Month) -> Self:
         return replace(self, manifests={month: made for month, made in self.manifests.items() if month >= first})
 
+    def between(self, first: Month, last: Month) -> Self:
+        return replace(self, manifests={m: made for m, made in self.manifests.items() if first <= m <= last})
+
     def only(self, month: Month) -> Self:
         return replace(self, manifests={month: self.manifests[month]} if month in self.manifests else {})
 

@@ -1,9 +1,10 @@
-"""Independent tasks on local threads or on a Dask cluster, through the same functions."""
+"""Independent tasks on local threads or processes, or on a Dask cluster, through the same functions."""
 
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from operator import call
 from typing import Any, TypeVar
 
 from gbm_pipeline.config.research import Compute
@@ -13,6 +14,8 @@ Shared = TypeVar("Shared")
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 CONNECT_SECONDS = 10
+IDLE_SECONDS = 10
+"""A worker process then ends, so none outlives a run that was killed."""
 
 
 def _in_order(submit: Callable[[Item], Any], items: Iterable[Item], ahead: int) -> Iterator[Any]:
@@ -49,6 +52,18 @@ class Workers:
         """`task(item)` for each item, on threads: numpy, Arrow and the boosters all release the GIL."""
         with ThreadPoolExecutor(self.threads) as pool:
             yield from _in_order(lambda item: pool.submit(task, item), items, 3 * self.threads)
+
+    def in_processes(self, task: Callable[[Item], Result], items: Iterable[Item], count: int) -> Iterator[Result]:
+        """`task(item)` for `count` items of plain Python, which threads would take turns at."""
+        if self._scheduler is not None:
+            yield from self.map(call, task, items)
+        elif min(count, self.threads) == 1:
+            yield from map(task, items)
+        else:
+            from loky import ProcessPoolExecutor
+
+            with ProcessPoolExecutor(processes := min(count, self.threads), timeout=IDLE_SECONDS) as pool:
+                yield from _in_order(lambda item: pool.submit(task, item), items, processes + 1)
 
     def map(self, task: Callable[[Shared, Item], Result], shared: Shared, items: Iterable[Item]) -> Iterator[Result]:
         """`task(shared, item)` for each item, on the cluster if there is one. `shared` goes to each worker once."""

@@ -4,7 +4,7 @@ import numpy as np
 
 from gbm_pipeline.common.arrays import ratio
 from gbm_pipeline.factors.anomalies import MONTH_DAYS
-from gbm_pipeline.factors.daily import mean, zero_filled
+from gbm_pipeline.factors.daily import count, mean, zero_filled
 from gbm_pipeline.factors.factor import factor
 from gbm_pipeline.factors.risk import market_model
 from gbm_pipeline.factors.technical import DAYS, VOLUME, share_volume
@@ -74,7 +74,7 @@ def streakiness(window: Window) -> np.ndarray:
     """The share of the year's residual moves that went the way of the day before's, as a pushed price's do."""
     moves = window.shared(_own_moves)
     pairs = moves[1:] * moves[:-1]
-    same, opposite = np.count_nonzero(pairs > 0, axis=0), np.count_nonzero(pairs < 0, axis=0)
+    same, opposite = count(pairs > 0), count(pairs < 0)
     return ratio(same, same + opposite)
 
 

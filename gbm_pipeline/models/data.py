@@ -15,7 +15,6 @@ from gbm_pipeline.common.arrays import month_numbers
 NEUTRAL = 0.5
 """What a model sees for a missing factor. It cannot then learn from who is missing, which survivors' data betrays."""
 Made = TypeVar("Made")
-_CACHE_LOCK = threading.RLock()
 
 
 @dataclass(frozen=True)
@@ -49,7 +48,10 @@ class TrainingSet(Features):
     percentile: np.ndarray
     """The forward return's rank within its month, in (0, 1)."""
     horizon: int
+    drawn_from: tuple[TrainingSet, np.ndarray] | None = field(default=None, init=False, compare=False)
+    """Of a sample: the whole set, and its rows' places in that."""
     _cache: dict[Any, Any] = field(default_factory=dict, init=False, compare=False)
+    _lock: threading.RLock = field(default_factory=threading.RLock, init=False, compare=False)
 
     def known_months(self, month: int, window: int | None = None) -> np.ndarray:
         """The months whose labels were complete at `month`'s close. Every fit takes its rows from here."""
@@ -73,16 +75,21 @@ class TrainingSet(Features):
         """`count` of those rows, drawn evenly and kept in month order."""
         drawn = rows.start + np.sort(np.random.default_rng(seed).choice(rows.stop - rows.start, count, replace=False))
         per_row = {name: part for name, part in vars(self).items() if isinstance(part, np.ndarray)}
-        return replace(self, **{name: part[drawn] for name, part in per_row.items()})
+        sample = replace(self, **{name: part.take(drawn, 0) for name, part in per_row.items()})
+        object.__setattr__(sample, "drawn_from", (self, drawn))
+        return sample
 
     def cached(self, key: Any, make: Callable[[], Made]) -> Made:
-        with _CACHE_LOCK:
+        with self._lock:
             if key not in self._cache:
                 self._cache[key] = make()
             return self._cache[key]
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_cache": {}}
+        return {name: part for name, part in vars(self).items() if name not in ("_cache", "_lock")}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _cache={}, _lock=threading.RLock())
 
 
 def bin_centres(bins: int, features: int) -> np.ndarray:

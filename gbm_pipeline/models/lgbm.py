@@ -25,13 +25,15 @@ def _binning(bins: int) -> dict[str, Any]:
 def _window(data: TrainingSet, rows: slice, bins: int) -> lgb.Dataset:
     """The rows, cut from a panel that is binned once for all fits."""
 
-    def binned() -> lgb.Dataset:
-        edges = lgb.Dataset(bin_centres(bins, len(data.names)), params=_binning(bins))
-        return lgb.Dataset(data.values, data.label, reference=edges, params=_binning(bins)).construct()
+    whole, places = data.drawn_from or (data, np.arange(len(data.label)))
 
-    window = data.cached(("lightgbm", bins), binned).subset([0])
+    def binned() -> lgb.Dataset:
+        edges = lgb.Dataset(bin_centres(bins, len(whole.names)), params=_binning(bins))
+        return lgb.Dataset(whole.values, whole.label, reference=edges, params=_binning(bins)).construct()
+
+    window = whole.cached(("lightgbm", bins), binned).subset([0])
     # `subset` would sort the indices as a Python list.
-    window.used_indices = np.arange(rows.start, rows.stop, dtype=np.int32)  # type: ignore[assignment]
+    window.used_indices = places[rows].astype(np.int32)
     return window.construct()
 
 

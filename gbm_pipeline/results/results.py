@@ -139,15 +139,15 @@ class Results:
             for name, columns in (("factor_panel", ["sector", *PANEL_COLUMNS]), ("monthly_returns", RETURN_COLUMNS))
         )
 
-        def newer_table(name: str, since: Month) -> pd.DataFrame:
+        def newer_table(name: str, since: Month, until: Month) -> pd.DataFrame:
             """Store format 1 has none of these."""
             if name in self.snapshot.columns:
-                return self.table(name, None, since, last)
+                return self.table(name, None, since, min(until, last))
             return pd.DataFrame(columns=["month", "ticker", *MANDATE_COLUMNS])
 
-        risk = RiskModels(lambda month: (newer_table("risk_model", month), newer_table("factor_covariance", month)))
+        risk = RiskModels(lambda *span: (newer_table("risk_model", *span), newer_table("factor_covariance", *span)))
         macro = self.table("macro", last=last)
-        return Market.from_tables(first, last, panel, returns, macro, newer_table("mandate", first), risk)
+        return Market.from_tables(first, last, panel, returns, macro, newer_table("mandate", first, last), risk)
 
     @property
     def has_risk_model(self) -> bool:

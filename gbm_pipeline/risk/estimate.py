@@ -141,8 +141,10 @@ def _styles(
 
 def _standardised(values: np.ndarray, core: np.ndarray) -> np.ndarray:
     """The normal score of each value's rank among the eligible names'; 0 where it is missing."""
-    known = np.sort(values[core & np.isfinite(values)])
-    return np.nan_to_num(np.interp(values, known, normal_scores(known)))
+    known, order = np.sort(values[core & np.isfinite(values)]), np.argsort(values)
+    scores = np.empty(len(values))
+    scores[order] = np.interp(values[order], known, normal_scores(known))  # Sorted values need no search.
+    return np.where(np.isnan(values), 0, scores)
 
 
 def _components(scaled: np.ndarray, count: int) -> np.ndarray:

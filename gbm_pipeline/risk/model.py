@@ -26,6 +26,7 @@ STYLES = {
 }
 STATISTICAL = [f"statistical_{number}" for number in range(1, 11)]
 SECTOR_PREFIX = "sector: "
+MONTHS_A_READ = 24
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,7 @@ class RiskModel:
         kept = variances > 1e-12 * variances.max(initial=0)
         return self.exposures @ (directions[:, kept] * np.sqrt(variances[kept]))
 
-    @cached_property
+    @property
     def sector_exposures(self) -> np.ndarray:
         return self.exposures[:, [name.startswith(SECTOR_PREFIX) for name in self.factors]]
 
@@ -62,14 +63,14 @@ class RiskModel:
 
 
 class RiskModels:
-    """Risk models by month. `read` gives the rows of `risk_model` and of `factor_covariance` from a month on."""
+    """Risk models by month. `read` gives the rows of `risk_model` and of `factor_covariance` for a range of months."""
 
-    def __init__(self, read: Callable[[Month], tuple[pd.DataFrame, pd.DataFrame]]) -> None:
+    def __init__(self, read: Callable[[Month, Month], tuple[pd.DataFrame, pd.DataFrame]]) -> None:
         self._read, self._kept = read, dict[Month, RiskModel]()
 
     def __call__(self, month: Month) -> RiskModel:
         if month not in self._kept:
-            self._kept = _from_tables(*self._read(month)) | self._kept
+            self._kept = _from_tables(*self._read(month, months.shift(month, MONTHS_A_READ - 1))) | self._kept
         if month not in self._kept:
             raise NotFoundError(f"these results have no risk model for {month}; `gbm run` makes one")
         return self._kept[month]
@@ -91,6 +92,6 @@ def _from_tables(names: pd.DataFrame, pairs: pd.DataFrame) -> dict[Month, RiskMo
             factors,
             np.array(exposures, float).T,
             covariance[cells].reshape(len(factors), -1),
-            *(columns[name][rows] for name in ("specific_vol", "predicted_beta", "dollar_volume")),
+            *(columns[name][rows].copy() for name in ("specific_vol", "predicted_beta", "dollar_volume")),
         )
     return models

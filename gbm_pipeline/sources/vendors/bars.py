@@ -37,11 +37,14 @@ def ticker_blocks(prices: pd.DataFrame) -> Iterator[pd.DataFrame]:
     """
     slices, pieces = _whole_tickers(prices, PIECE_ROWS), deque([prices])
     if len(slices) > 1:
-        pieces = deque(pd.DataFrame() for _ in slices)
-        for name in list(prices):
-            for piece, rows in zip(pieces, slices, strict=True):
-                piece[name] = prices[name].values[rows].copy()
-            del prices[name]
+        columns = {
+            name: [values[rows].copy() for rows in slices]
+            for name in list(prices)
+            for values in [prices.pop(name).values]
+        }
+        pieces = deque(
+            pd.DataFrame({name: parts.pop(0) for name, parts in columns.items()}, copy=False) for _ in slices
+        )
     while pieces:
         piece = pieces.popleft()
         for rows in _whole_tickers(piece, BLOCK_ROWS):
