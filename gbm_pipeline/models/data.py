@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -14,6 +14,7 @@ from gbm_pipeline.common.arrays import month_numbers
 
 NEUTRAL = 0.5
 """What a model sees for a missing factor. It cannot then learn from who is missing, which survivors' data betrays."""
+CIRCLE, GOLDEN_STEP = 2**32, np.uint32(2654435769)
 Made = TypeVar("Made")
 
 
@@ -40,6 +41,26 @@ class Features:
         return slice(int(start), int(stop))
 
 
+class Arc(NamedTuple):
+    """A share of the rows. Each row has a fixed place on a circle, and the arc begins at `turn` of the way round.
+
+    So arcs at different turns hold different rows, and a shorter arc at the same turn holds no new ones.
+    """
+
+    turn: float = 0
+    share: float = 1
+
+    def rows_among(self, start: int, stop: int) -> np.ndarray:
+        places = np.arange(start, stop, dtype=np.uint32) * GOLDEN_STEP - np.uint32(self.turn * CIRCLE)
+        return start + np.flatnonzero(places < int(self.share * CIRCLE))
+
+
+class Drawn(NamedTuple):
+    whole: TrainingSet
+    rows: np.ndarray
+    arc: Arc
+
+
 @dataclass(frozen=True)
 class TrainingSet(Features):
     """Only labelled rows. The label of month t is made of returns up to t + `horizon`."""
@@ -48,8 +69,7 @@ class TrainingSet(Features):
     percentile: np.ndarray
     """The forward return's rank within its month, in (0, 1)."""
     horizon: int
-    drawn_from: tuple[TrainingSet, np.ndarray] | None = field(default=None, init=False, compare=False)
-    """Of a sample: the whole set, and its rows' places in that."""
+    _drawn: Drawn | None = field(default=None, init=False, compare=False)
     _cache: dict[Any, Any] = field(default_factory=dict, init=False, compare=False)
     _lock: threading.RLock = field(default_factory=threading.RLock, init=False, compare=False)
 
@@ -71,13 +91,20 @@ class TrainingSet(Features):
         parts = {name: getattr(self, name)[rows] for name in ("month", "label", "percentile")}
         return replace(self, values=values, **parts)
 
-    def sample(self, rows: slice, count: int, seed: int) -> TrainingSet:
-        """`count` of those rows, drawn evenly and kept in month order."""
-        drawn = rows.start + np.sort(np.random.default_rng(seed).choice(rows.stop - rows.start, count, replace=False))
-        per_row = {name: part for name, part in vars(self).items() if isinstance(part, np.ndarray)}
-        sample = replace(self, **{name: part.take(drawn, 0) for name, part in per_row.items()})
-        object.__setattr__(sample, "drawn_from", (self, drawn))
+    def sample(self, rows: slice, count: int, turn: float) -> TrainingSet:
+        """Up to `count` of those rows, spread evenly and kept in month order."""
+        arc = Arc(turn, count / (rows.stop - rows.start))
+        drawn = arc.rows_among(rows.start, rows.stop)[-count:]
+        parts = {name: getattr(self, name).take(drawn, 0) for name in ("values", "month", "label", "percentile")}
+        sample = replace(self, **parts)
+        object.__setattr__(sample, "_drawn", Drawn(self, drawn, arc))
         return sample
+
+    def drawn(self, rows: slice) -> Drawn:
+        """Where those rows lie in the whole set, which is binned once for many fits."""
+        if self._drawn is None:
+            return Drawn(self, np.arange(rows.start, rows.stop), Arc())
+        return self._drawn._replace(rows=self._drawn.rows[rows])
 
     def cached(self, key: Any, make: Callable[[], Made]) -> Made:
         with self._lock:

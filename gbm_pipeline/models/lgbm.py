@@ -25,7 +25,7 @@ def _binning(bins: int) -> dict[str, Any]:
 def _window(data: TrainingSet, rows: slice, bins: int) -> lgb.Dataset:
     """The rows, cut from a panel that is binned once for all fits."""
 
-    whole, places = data.drawn_from or (data, np.arange(len(data.label)))
+    whole, drawn, _ = data.drawn(rows)
 
     def binned() -> lgb.Dataset:
         edges = lgb.Dataset(bin_centres(bins, len(whole.names)), params=_binning(bins))
@@ -33,7 +33,7 @@ def _window(data: TrainingSet, rows: slice, bins: int) -> lgb.Dataset:
 
     window = whole.cached(("lightgbm", bins), binned).subset([0])
     # `subset` would sort the indices as a Python list.
-    window.used_indices = places[rows].astype(np.int32)
+    window.used_indices = drawn.astype(np.int32)
     return window.construct()
 
 

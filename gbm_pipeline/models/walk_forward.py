@@ -70,8 +70,9 @@ def fit_on(data: TrainingSet, months: np.ndarray, job: FitJob) -> Fit:
         selected = stable_features(data, months, job.settings.select_min_t)
         data, rows = data.keeping(rows, selected), slice(0, count)
     if learner.slows_with_rows and count > job.settings.max_rows:
-        count = job.settings.max_rows
-        data, rows = data.sample(rows, count, job.options.seed), slice(0, count)
+        # The fits that a score averages share the rows out, and each new one takes over those of the oldest.
+        data = data.sample(rows, job.settings.max_rows, job.options.seed % job.recipe.vintages / job.recipe.vintages)
+        rows = slice(0, count := len(data.label))
     saved, importance = learner.fit(data, rows, job.options)
     return Fit(saved, importance / (importance.sum() or 1), selected, months, count, time.thread_time() - started)
 

@@ -3,6 +3,8 @@
 import json
 import threading
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
 
@@ -65,7 +67,8 @@ class XgbRegressor(Learner):
             "device": options.device,
             **cls._objective(data, rows),
         }
-        booster = xgb.train(parameters, cls._matrix(data, rows, recipe), recipe.trees)
+        with cls._matrix(data, rows, recipe) as matrix:
+            booster = xgb.train(parameters, matrix, recipe.trees)
         gains = booster.get_score(importance_type="total_gain")
         return bytes(booster.save_raw("json")), np.array([gains.get(f"f{i}", 0.0) for i in range(len(data.names))])
 
@@ -74,21 +77,30 @@ class XgbRegressor(Learner):
         return {"base_score": float(data.label[rows].mean(dtype=float))}
 
     @classmethod
-    def _matrix(cls, data: TrainingSet, rows: slice, recipe: Recipe) -> xgb.DMatrix:
-        """Binning costs more than growing a few trees, so a thread bins some spare rows for its next fits too.
+    @contextmanager
+    def _matrix(cls, data: TrainingSet, rows: slice, recipe: Recipe) -> Iterator[xgb.DMatrix]:
+        """Binning costs more than growing a few trees, so some spare rows are binned for later fits too.
 
         The spare rows get no label and no weight. They add exact zeros, so the trees are the same as without them.
         """
-        kept: dict[str, Any] = data.cached(("xgboost", recipe.bins, threading.get_ident()), dict)
-        start, matrix = kept.get("binned", (None, None))
-        if start != rows.start or not rows.stop <= start + matrix.num_row() <= rows.stop * (1 + SPARE_ROWS):
-            spare = int(rows.stop * SPARE_ROWS) if rows.start == 0 else 0
-            matrix = _binned(data.values[rows.start : rows.stop + spare], recipe.bins)
-            kept["binned"] = rows.start, matrix
-        label, weight = np.zeros((2, matrix.num_row()), np.float32)
-        label[: rows.stop - rows.start], weight[: rows.stop - rows.start] = data.label[rows], 1
+        whole, drawn, arc = data.drawn(rows)
+        idle: dict[object, tuple[np.ndarray, xgb.DMatrix]] = whole.cached(("xgboost", recipe.bins), dict)
+        user = threading.get_ident() if arc.share == 1 else arc.turn
+        binned, matrix = idle.pop(user, (drawn[:0], None))
+        places = binned.searchsorted(drawn)
+        # XGBoost draws its own samples by position, so for those no spare row may come first.
+        room = len(drawn) if recipe.row_fraction < 1 else len(binned)
+        is_usable = places[-1] < min(room, len(binned)) and np.array_equal(binned[places], drawn)
+        if matrix is None or not is_usable or len(binned) > len(drawn) * (1 + 2 * SPARE_ROWS):
+            stop = drawn[-1] + 1
+            spare = arc.rows_among(stop, min(stop + int((stop - drawn[0]) * SPARE_ROWS), len(whole.label)))
+            binned, places = np.append(drawn, spare), np.arange(len(drawn))
+            matrix = _binned(whole.values.take(binned, 0), recipe.bins)
+        label, weight = np.zeros((2, len(binned)), np.float32)
+        label[places], weight[places] = data.label[rows], 1
         matrix.set_info(label=label, weight=weight)
-        return matrix
+        yield matrix
+        idle[user] = binned, matrix
 
     def predict(self, values: np.ndarray) -> np.ndarray:
         if self._device == "cpu":
@@ -121,8 +133,9 @@ class XgbRanker(XgbRegressor):
         }
 
     @classmethod
-    def _matrix(cls, data: TrainingSet, rows: slice, recipe: Recipe) -> xgb.DMatrix:
-        return _binned(data.values[rows], recipe.bins, label=data.grades(rows, DECILES), group=data.group_sizes(rows))
+    @contextmanager
+    def _matrix(cls, data: TrainingSet, rows: slice, recipe: Recipe) -> Iterator[xgb.DMatrix]:
+        yield _binned(data.values[rows], recipe.bins, label=data.grades(rows, DECILES), group=data.group_sizes(rows))
 
 
 def _parse_tree(tree: dict[str, Any]) -> Tree:
