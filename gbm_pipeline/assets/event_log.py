@@ -21,7 +21,7 @@ from dagster._core.storage.sqlite import SQLITE_BUSY_TIMEOUT_SECONDS
 
 BATCHED = {DagsterEventType.ASSET_MATERIALIZATION, DagsterEventType.ASSET_MATERIALIZATION_PLANNED}
 CHECKED = DagsterEventType.ASSET_CHECK_EVALUATION
-BACKFILL_TICK_SECONDS = 3
+BACKFILL_TICK_SECONDS = 1
 
 
 class FastEventLogStorage(ConsolidatedSqliteEventLogStorage):

@@ -1,7 +1,9 @@
 """Forecasts of each company's next quarter, and their scores."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import Annotated, NamedTuple
 
 import numpy as np
@@ -125,15 +127,18 @@ def forecast_fits(
         require_extra(model, FORECASTERS[model].extra_package)
     januaries = [month for month in wanted if month.endswith("-01") and month[:4] >= (start or "")[:4]]
     examples = _examples(panel, returns, macro, series, memo) if januaries else {}
+    jobs = [
+        Job(target, model, january)
+        for january in map(months.number, januaries)
+        for target, rows in examples.items()
+        if len(rows.settled_before(january).month) >= FEWEST_TRAINING_ROWS
+        for model in models
+        if model != NAIVE
+    ]
+    fitted, due = workers.map(_fit, examples, jobs), Counter(job.january for job in jobs)
     for month in wanted:
-        jobs = [
-            Job(target, model, months.number(month))
-            for target, rows in examples.items()
-            if month in januaries and len(rows.settled_before(months.number(month)).month) >= FEWEST_TRAINING_ROWS
-            for model in models
-            if model != NAIVE
-        ]
-        yield Partition(month, pd.DataFrame(workers.map(_fit, examples, jobs)) if jobs else None)
+        rows = list(islice(fitted, due[months.number(month)]))
+        yield Partition(month, pd.DataFrame(rows) if rows else None)
 
 
 def _fitted_jobs(fitted: Months) -> list[Job]:

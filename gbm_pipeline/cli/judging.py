@@ -47,6 +47,13 @@ def audit(
     permutations: Annotated[int, typer.Option(min=9, max=9999, help="Shuffles of the labels.")] = 39,
 ) -> None:
     """Test this run for look-ahead and other leaks. Exits with 1 if a test fails."""
+    from gbm_pipeline.store.recent import RECENT
+
+    with RECENT.in_use():
+        _audit_aloud(flags, samples, permutations)
+
+
+def _audit_aloud(flags: Flags, samples: int, permutations: int) -> None:
     from gbm_pipeline.assets.graph import asset_graph
     from gbm_pipeline.assets.report import refresh_report
     from gbm_pipeline.cli.output import console, say

@@ -96,15 +96,21 @@ class TrainingSet(Features):
         arc = Arc(turn, count / (rows.stop - rows.start))
         drawn = arc.rows_among(rows.start, rows.stop)[-count:]
         parts = {name: getattr(self, name).take(drawn, 0) for name in ("values", "month", "label", "percentile")}
-        sample = replace(self, **parts)
-        object.__setattr__(sample, "_drawn", Drawn(self, drawn, arc))
-        return sample
+        return self._made_of(self.drawn(drawn)._replace(arc=arc), **parts)
 
-    def drawn(self, rows: slice) -> Drawn:
+    def relabelled(self, order: np.ndarray) -> TrainingSet:
+        """Each row with the label of the row that `order` names."""
+        return self._made_of(self.drawn(slice(None)), label=self.label[order], percentile=self.percentile[order])
+
+    def drawn(self, rows: slice | np.ndarray) -> Drawn:
         """Where those rows lie in the whole set, which is binned once for many fits."""
-        if self._drawn is None:
-            return Drawn(self, np.arange(rows.start, rows.stop), Arc())
-        return self._drawn._replace(rows=self._drawn.rows[rows])
+        drawn = self._drawn or Drawn(self, self.cached("rows", lambda: np.arange(len(self.label))), Arc())
+        return drawn._replace(rows=drawn.rows[rows])
+
+    def _made_of(self, drawn: Drawn, **parts: Any) -> TrainingSet:
+        made = replace(self, **parts)
+        object.__setattr__(made, "_drawn", drawn)
+        return made
 
     def cached(self, key: Any, make: Callable[[], Made]) -> Made:
         with self._lock:

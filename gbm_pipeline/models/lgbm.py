@@ -29,12 +29,12 @@ def _window(data: TrainingSet, rows: slice, bins: int) -> lgb.Dataset:
 
     def binned() -> lgb.Dataset:
         edges = lgb.Dataset(bin_centres(bins, len(whole.names)), params=_binning(bins))
-        return lgb.Dataset(whole.values, whole.label, reference=edges, params=_binning(bins)).construct()
+        return lgb.Dataset(whole.values, reference=edges, params=_binning(bins)).construct()
 
     window = whole.cached(("lightgbm", bins), binned).subset([0])
     # `subset` would sort the indices as a Python list.
     window.used_indices = drawn.astype(np.int32)
-    return window.construct()
+    return window.construct().set_label(data.label[rows])
 
 
 def _parameters(options: FitOptions, rows: slice, signs: list[int]) -> dict[str, Any]:

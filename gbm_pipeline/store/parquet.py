@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from itertools import groupby
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -84,30 +84,46 @@ def read(
     `categories` names text columns to keep as codes. `reduce` shrinks the rows of a few files at a time.
     """
     size = FILES_A_REDUCTION if reduce else len(files)
-    tables = (_joined(files[start : start + size], columns, categories) for start in range(0, len(files), size))
+    request = _Request(tuple(columns) if columns else None, tuple(categories))
+    tables = (_joined(files[start : start + size], request) for start in range(0, len(files), size))
     table = pa.concat_tables(map(reduce, tables) if reduce else tables)
     return table.to_pandas(date_as_object=False, split_blocks=True, self_destruct=True, use_threads=False)
 
 
-def _joined(files: Sequence[Path], columns: Sequence[str] | None, categories: Sequence[str]) -> pa.Table:
-    found = [RECENT.get(verified(file).name) or file for file in files]
-    return pa.concat_tables(
-        (_from_disk if is_file else _from_memory)(list(some), columns, categories)
-        for is_file, some in groupby(found, lambda each: isinstance(each, Path))
-    )
+class _Request(NamedTuple):
+    columns: tuple[str, ...] | None
+    categories: tuple[str, ...]
 
 
-def _from_disk(files: Sequence[Path], columns: Sequence[str] | None, categories: Sequence[str]) -> pa.Table:
+def _joined(files: Sequence[Path], request: _Request) -> pa.Table:
+    whole = [RECENT.get(verified(file).name) for file in files]
+    parts = []
+    for is_whole, group in groupby(zip(files, whole, strict=True), lambda pair: pair[1] is not None):
+        some, tables = zip(*group, strict=True)
+        parts += [_chosen(pa.concat_tables(tables), request)] if is_whole else _from_files(some, request)
+    return pa.concat_tables(parts)
+
+
+def _chosen(table: pa.Table, request: _Request) -> pa.Table:
+    names, coded = request.columns or table.column_names, request.categories
+    return pa.table({name: table[name].dictionary_encode() if name in coded else table[name] for name in names})
+
+
+def _from_files(files: Sequence[Path], request: _Request) -> list[pa.Table]:
     import pyarrow.dataset as ds  # `gbm status` reads no table, and is spared this import.
 
-    layout = ds.ParquetFileFormat(dictionary_columns=list(categories), pre_buffer=False)
-    return ds.dataset(list(map(str, files)), format=layout).to_table(columns and list(columns))
-
-
-def _from_memory(tables: Sequence[pa.Table], columns: Sequence[str] | None, categories: Sequence[str]) -> pa.Table:
-    table = pa.concat_tables(tables)
-    names = columns or table.column_names
-    return pa.table({name: table[name].dictionary_encode() if name in categories else table[name] for name in names})
+    tables = {file.name: RECENT.get((file.name, request)) for file in files}
+    if unread := {file.name: file.as_posix() for file in files if tables[file.name] is None}:
+        layout = ds.ParquetFileFormat(dictionary_columns=list(request.categories), pre_buffer=False)
+        scanner = ds.dataset(list(unread.values()), format=layout).scanner(request.columns and list(request.columns))
+        batches: dict[str, list[pa.RecordBatch]] = {name: [] for name in unread}
+        for batch, fragment in scanner.scan_batches():
+            batches[fragment.path.rpartition("/")[2]].append(batch)
+        schema = scanner.projected_schema
+        for name, own in batches.items():
+            tables[name] = pa.Table.from_batches(own, schema)
+            RECENT.keep((name, request), tables[name])
+    return [tables[file.name] for file in files]
 
 
 def empty(declared: Mapping[str, str], columns: Sequence[str] | None = None) -> pd.DataFrame:

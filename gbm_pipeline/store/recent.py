@@ -1,7 +1,7 @@
-"""The small tables that a run has just written. It reads most of them again, and opening the files costs the most."""
+"""The small tables that a run has written or read. It reads most again, and opening their files costs the most."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 
 import pyarrow as pa
@@ -14,10 +14,10 @@ def cells(table: pa.Table) -> int:
 
 
 class RecentTables:
-    """By file name. A name is the digest of a content, so what is kept can never be out of date."""
+    """Each key holds a file's name. That is the digest of its content, so what is kept is never out of date."""
 
     def __init__(self) -> None:
-        self._tables: dict[str, pa.Table] = {}
+        self._tables: dict[Hashable, pa.Table] = {}
         self._cells = self._users = 0
         self._lock = threading.Lock()
 
@@ -34,16 +34,16 @@ class RecentTables:
                 if not self._users:
                     self._tables, self._cells = {}, 0
 
-    def keep(self, name: str, table: pa.Table) -> None:
+    def keep(self, key: Hashable, table: pa.Table) -> None:
         with self._lock:
-            if self._users and 0 < cells(table) <= LARGEST_CELLS and name not in self._tables:
-                self._tables[name] = table
+            if self._users and 0 < cells(table) <= LARGEST_CELLS and key not in self._tables:
+                self._tables[key] = table
                 self._cells += cells(table)
             while self._cells > TOTAL_CELLS:
                 self._cells -= cells(self._tables.pop(next(iter(self._tables))))
 
-    def get(self, name: str) -> pa.Table | None:
-        return self._tables.get(name)
+    def get(self, key: Hashable) -> pa.Table | None:
+        return self._tables.get(key)
 
 
 RECENT = RecentTables()

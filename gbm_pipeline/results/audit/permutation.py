@@ -91,7 +91,7 @@ def _mean_ics(jobs: list[FitJob], real: TrainingSet, seed: int | None) -> tuple[
     if seed is not None:
         rng = np.random.default_rng(seed)
         order = np.concatenate([r.start + rng.permutation(r.stop - r.start) for r in month_slices(real.month).values()])
-        data = replace(real, label=real.label[order], percentile=real.percentile[order])
+        data = real.relabelled(order)
     against_real, against_own = [], []
     for job in jobs:
         if (fit := fit_month(data, job)) is None:
