@@ -43,9 +43,9 @@ def time_library(owner, name):
 
 def main():
     started = time.perf_counter()
-    from gbm_pipeline.cli import app, process
+    from gbm_pipeline.cli import app
 
-    process.tune_process()
+    app.tune_process()
     import lightgbm
     import xgboost
 

@@ -24,6 +24,7 @@ from gbm_pipeline_tests.support import free_port
 
 LAUNCH = "mutation($given: LaunchBackfillParams!) {launchPartitionBackfill(backfillParams: $given) {__typename}}"
 RUNS = "{runsOrError {... on Runs {results {status}}}}"
+DAEMONS = "{instance {daemonHealth {allDaemonStatuses {required healthy}}}}"
 
 
 def by_command(catalog, months):
@@ -42,7 +43,7 @@ def by_materialize(catalog, months, with_home=True):
 
 
 def by_backfill(catalog, months):
-    """From the request that the UI's button sends to the run's end. That includes the wait for the daemon's tick."""
+    """From the request that the UI's button sends to the run's end. The daemon has started by then."""
     port = free_port()
 
     @retry(stop=stop_after_delay(120), wait=wait_fixed(0.5))
@@ -55,6 +56,10 @@ def by_backfill(catalog, months):
         [GBM, "ui", "--port", str(port)], env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
     )
     try:
+        while not all(
+            each["healthy"] for each in ask(DAEMONS)["daemonHealth"]["allDaemonStatuses"] if each["required"]
+        ):
+            time.sleep(0.5)
         earlier, started = len(ask(RUNS)["results"]), time.perf_counter()
         given = {
             "assetSelection": [{"path": [name]} for name in [*usual_assets(catalog), "report"]],

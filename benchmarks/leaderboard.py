@@ -10,7 +10,7 @@ from pathlib import Path
 from benchmarks.measure import print_header, print_row
 from gbm_pipeline.assets.graph import asset_graph
 from gbm_pipeline.assets.run import run as run_pipeline
-from gbm_pipeline.cli.process import tune_process
+from gbm_pipeline.common.process import tune_process
 from gbm_pipeline.config.loading import changed, file_values
 from gbm_pipeline.engine.settings import load_settings
 from gbm_pipeline.portfolio.summary import cash_return, difference, rescaled, summarise

@@ -10,6 +10,7 @@ from gbm_pipeline.assets.wiring.home import drop_thrown_away_events
 from gbm_pipeline.assets.wiring.resources import resources_for
 from gbm_pipeline.assets.wiring.schedule import monthly_schedule
 from gbm_pipeline.assets.wiring.steps import dagster_assets
+from gbm_pipeline.common.process import tune_process
 from gbm_pipeline.config import Settings
 from gbm_pipeline.engine.settings import load_settings
 
@@ -29,5 +30,6 @@ def definitions_for(current_settings: Callable[[], Settings]) -> dg.Definitions:
 
 @dg.definitions
 def defs() -> dg.Definitions:
+    tune_process()
     drop_thrown_away_events()
     return definitions_for(load_settings)

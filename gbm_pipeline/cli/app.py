@@ -19,7 +19,7 @@ from gbm_pipeline.cli import (
     serving,
     trading,
 )
-from gbm_pipeline.cli.process import tune_process
+from gbm_pipeline.common.process import tune_process
 from gbm_pipeline.errors import GbmError
 
 PANELS = {

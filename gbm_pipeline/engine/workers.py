@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from operator import call
 from typing import Any, TypeVar
 
+from gbm_pipeline.common.process import tune_process
 from gbm_pipeline.config.research import Compute
 from gbm_pipeline.errors import GbmError
 
@@ -62,7 +63,8 @@ class Workers:
         else:
             from loky import ProcessPoolExecutor
 
-            with ProcessPoolExecutor(processes := min(count, self.threads), timeout=IDLE_SECONDS) as pool:
+            processes = min(count, self.threads)
+            with ProcessPoolExecutor(processes, timeout=IDLE_SECONDS, initializer=tune_process) as pool:
                 yield from _in_order(lambda item: pool.submit(task, item), items, processes + 1)
 
     def map(self, task: Callable[[Shared, Item], Result], shared: Shared, items: Iterable[Item]) -> Iterator[Result]:

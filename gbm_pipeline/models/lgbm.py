@@ -33,7 +33,7 @@ def _window(data: TrainingSet, rows: slice, bins: int) -> lgb.Dataset:
 
     window = whole.cached(("lightgbm", bins), binned).subset([0])
     # `subset` would sort the indices as a Python list.
-    window.used_indices = drawn.astype(np.int32)
+    window.used_indices = drawn.astype(np.int32)  # type: ignore[assignment]
     return window.construct().set_label(data.label[rows])
 
 

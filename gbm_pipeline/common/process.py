@@ -1,4 +1,4 @@
-"""Tuning that is right for a process of our own, and would be rude in someone's notebook."""
+"""Tuning that is right for a process of our own or of Dagster's, and would be rude in someone's notebook."""
 
 import atexit
 import ctypes
