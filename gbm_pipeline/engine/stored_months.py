@@ -49,9 +49,6 @@ class Months:
         """Just what some of the months being made may read."""
         return replace(self, manifests={month: self.manifests[month] for month in self._window(some[0], some[-1])})
 
-    def since(self, first: Month) -> Self:
-        return replace(self, manifests={month: made for month, made in self.manifests.items() if month >= first})
-
     def between(self, first: Month, last: Month) -> Self:
         return replace(self, manifests={m: made for m, made in self.manifests.items() if first <= m <= last})
 
