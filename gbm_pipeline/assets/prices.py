@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 import pandas as pd
@@ -29,7 +29,7 @@ from gbm_pipeline.engine.needs import (
 from gbm_pipeline.engine.stored_months import Months, Partition, chunks
 from gbm_pipeline.engine.workers import Workers
 from gbm_pipeline.factors.daily import Daily
-from gbm_pipeline.factors.realised import awaited_returns, month_returns
+from gbm_pipeline.factors.realised import month_returns
 from gbm_pipeline.sources.vendors.bars import Bars, ticker_blocks, to_bars
 from gbm_pipeline.store.manifests import Metadata
 
@@ -202,9 +202,7 @@ def monthly_returns(
         unfetched = np.zeros(len(daily.tickers), bool)
         if len(failed):
             unfetched = daily.tickers.isin(failed_tickers[failed_in == months.number(month)])
-        rows: Any = month_returns(daily, month, unfetched, write_off_months, delisting_return, delistings)
-        if delistings is not None and len(awaited := awaited_returns(delistings, month, write_off_months, calendar)):
-            rows = pd.concat([pd.DataFrame(rows), awaited]).sort_values("ticker")
+        rows = month_returns(daily, month, unfetched, write_off_months, delisting_return, delistings)
         return Partition(month, rows, {"stopped_names": int(rows["stopped"].sum())})
 
     for chunk in chunks(wanted, CHUNK_MONTHS):

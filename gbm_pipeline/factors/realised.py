@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from gbm_pipeline.common import months
-from gbm_pipeline.common.arrays import month_numbers, ratio
+from gbm_pipeline.common.arrays import ratio
 from gbm_pipeline.common.months import Month
-from gbm_pipeline.common.sessions import Calendar
 from gbm_pipeline.factors.daily import Daily, sd, zero_filled
 
 if TYPE_CHECKING:
@@ -31,17 +30,16 @@ def month_returns(
     stays away for `write_off_months` whole months is written off at `delisting_return`. A name whose prices are
     `unfetched` (a mask over the tickers) has an unknown return instead.
 
-    A name in `delistings` (ticker, date, delisting_return, delisted) earns its own return, and stops, in the first
-    month that closes on or after that date. If it was `delisted` before its write-off, it waits for that month.
+    A name in `delistings` (ticker, date, delisting_return) earns its own return, and stops, in the first month that
+    closes on or after that date.
     """
     edges = [months.shift(month, by) for by in (-write_off_months, 1 - write_off_months, 0, 1)]
     oldest, waiting, start, stop = np.searchsorted(daily.days, np.array(edges, "datetime64[D]"))
-    (known_on, gone_on), own_return = np.full((2, len(daily.tickers)), stop), np.zeros(len(daily.tickers))
+    known_on, own_return = np.full(len(daily.tickers), stop), np.zeros(len(daily.tickers))
     if delistings is not None:
         listed = delistings[delistings["ticker"].isin(daily.tickers)]
         columns = daily.tickers.get_indexer(listed["ticker"])
         known_on[columns] = np.searchsorted(daily.days, listed["date"].to_numpy("datetime64[D]"))
-        gone_on[columns] = np.searchsorted(daily.days, listed["delisted"].to_numpy("datetime64[D]"))
         own_return[columns] = listed["delisting_return"]
     names = np.flatnonzero(daily.priced[oldest:stop].any(0) & (known_on >= start))
     is_delisted = known_on[names] < stop
@@ -54,8 +52,7 @@ def month_returns(
 
     at_close = priced[-1:].any(0)
     unknown = unfetched[names] & ~at_close & ~is_delisted
-    is_written_off = ~daily.priced[waiting:stop].take(names, 1).any(0) & ~unknown & (gone_on[names] >= stop)
-    stopped = is_delisted | is_written_off
+    stopped = is_delisted | (~daily.priced[waiting:stop].take(names, 1).any(0) & ~unknown)
     last_return = np.where(is_delisted, own_return[names], delisting_return * stopped)
     rest = np.where(unknown, np.nan, rest * (1 + last_return))
     dollars, days_known = zero_filled(dollars)
@@ -74,15 +71,3 @@ def month_returns(
         "priced_at_close": at_close,
         "stopped": stopped,
     }
-
-
-def awaited_returns(delistings: pd.DataFrame, month: Month, write_off_months: int, calendar: Calendar) -> pd.DataFrame:
-    """Rows like `month_returns`' for the delisted names whose payment takes longer than a write-off would."""
-    limits = (month_numbers(delistings["last_price"]) + write_off_months).astype("datetime64[M]")
-    is_due = delistings["date"] > calendar.month_ends(months.shift(month, -1), month)[0]
-    rows, limits = delistings[is_due & (is_past := limits < np.datetime64(month))], limits[is_due & is_past]
-    in_time = [calendar.month_ends(str(limit), str(limit))[0] for limit in limits]
-    rows = rows[rows["delisted"].to_numpy() <= np.array(in_time, "datetime64[D]")]
-    is_paid = rows["date"] <= calendar.month_ends(month, month)[0]
-    earned = rows["delisting_return"].where(is_paid, 0)
-    return rows[["ticker"]].assign(total_return=earned, rest_return=earned, priced_at_close=False, stopped=is_paid)

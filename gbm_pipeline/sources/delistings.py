@@ -19,7 +19,7 @@ ROUNDING = 1e-5
 
 
 def read_delistings(path: Path, data: Data, identities: Identities) -> pd.DataFrame:
-    """`COLUMNS` and any `payment_date`, under the prices' names."""
+    """`COLUMNS`, under the prices' names."""
     headings = open_table(path, [*COLUMNS, "permanent_id", "delisting_date"]).headings
     there = locate(["permanent_id", "delisting_date", "delisting_return", "total_return"], headings)
     owner = "permanent_id" if "permanent_id" in there and identities.by_id else "ticker"
@@ -28,16 +28,16 @@ def read_delistings(path: Path, data: Data, identities: Identities) -> pd.DataFr
     table = read_table(path, [owner, day, value], ["payment_date"], data, short_rows=True)
     days, named = dates(table[day], path), tickers(table[owner], path).map(id_text)
     names = identities.names_of(named).fillna(named) if owner == "permanent_id" else identities.names_on(named, days)
-    rows = pd.DataFrame({"ticker": names, "date": days, "delisting_return": returns_in(table[value], path)})
     if "payment_date" in table:
-        rows["payment_date"] = dates(table["payment_date"], path)
+        days = pd.concat([days, dates(table["payment_date"], path)], axis=1).max(axis=1)
+    rows = pd.DataFrame({"ticker": names, "date": days, "delisting_return": returns_in(table[value], path)})
     rows = rows.dropna(subset="delisting_return")
     refuse_blanks(rows, "date", "ticker", path)
     return rows
 
 
 def when_known(listed: pd.DataFrame, prices: pd.DataFrame) -> pd.DataFrame:
-    """A row for each name with prices: the days of its `last_price`, of its being `delisted`, and of the return.
+    """A row for each name with prices, dated after its last price, which is under `last_price`.
 
     Vendors date the return on the last trading day, but on that day's close it is still to come.
     """
@@ -48,9 +48,6 @@ def when_known(listed: pd.DataFrame, prices: pd.DataFrame) -> pd.DataFrame:
     priced = ((name, day[rows][adjusted[rows] > 0]) for name, rows in rows_by_ticker(prices) if name in wanted)
     last = pd.Series({name: days[-1] for name, days in priced if len(days)}, dtype=day.dtype)
     rows = listed[listed["ticker"].isin(last.index)].reset_index(drop=True)
-    rows["delisted"] = rows["date"]
-    if "payment_date" in rows:
-        rows["date"] = np.fmax(rows["date"], rows.pop("payment_date"))
     rows["last_price"] = last.reindex(rows["ticker"]).to_numpy()
     if len(early := rows[rows["date"] < rows["last_price"]]):
         ticker, when, until = early[["ticker", "date", "last_price"]].iloc[0]
@@ -62,7 +59,6 @@ def when_known(listed: pd.DataFrame, prices: pd.DataFrame) -> pd.DataFrame:
     if len(twice := given.index[given["max"] - given["min"] > ROUNDING]):
         raise GbmError(f"{twice[0]} has two different delisting returns; keep one")
     rows["date"] = np.maximum(rows["date"], rows["last_price"] + pd.Timedelta(days=1))
-    rows["delisted"] = rows.groupby("ticker")["delisted"].transform("min")
     return rows.sort_values(["ticker", "date"]).drop_duplicates("ticker", keep="last", ignore_index=True)
 
 
@@ -71,10 +67,10 @@ def unbooked(listed: pd.DataFrame, known: pd.DataFrame, newest: pd.Timestamp) ->
     lines, wait = [], Universe().write_off_months
     if strangers := sorted(set(listed["ticker"]).difference(known["ticker"])):
         lines.append(f"These names have a delisting return but no prices: {some(strangers)}.")
-    is_late = month_numbers(known["delisted"]) - month_numbers(known["last_price"]) > wait
-    if late := list(known["ticker"][is_late & (known["delisted"] <= newest)]):
+    is_late = month_numbers(known["date"]) - month_numbers(known["last_price"]) > wait
+    if late := list(known["ticker"][is_late & (known["date"] <= newest)]):
         lines.append(
             f"The delisting returns of {some(late)} come over {wait} months after their last prices, and are booked "
-            "only if universe.write_off_months waits that long. If that is the day of payment, give it as payment_date."
+            "only if universe.write_off_months waits that long."
         )
     return lines

@@ -79,7 +79,7 @@ class SourceFolder:
 
     @cached_property
     def delistings(self) -> pd.DataFrame | None:
-        """Columns: ticker, date (from which it is known), delisting_return, and the days delisted and last_price."""
+        """Columns: ticker, date (from which it is known), delisting_return, last_price (a day)."""
         return when_known(pd.concat(self._listed_delistings), self.prices) if self._listed_delistings else None
 
     @cached_property

@@ -18,7 +18,7 @@ def rows(small_source):
 
 def run(rows, folder, **sections):
     (source := folder / "crsp").mkdir(parents=True)
-    crsp_legacy(rows).assign(DLPDT=rows.get("paid")).to_csv(source / "daily.csv", index=False)
+    crsp_legacy(rows).to_csv(source / "daily.csv", index=False)
     return published(source, folder / "data", **{"portfolio": {"method": "quantiles"}, **sections})
 
 
@@ -70,19 +70,3 @@ def test_renames_change_no_number_and_orders_bear_todays_tickers(rows, tmp_path)
     invoke("record", "--cash", 1e6, "--date", "2021-11-30", *data)
     invoke("record", "--fills", tmp_path / "fills.csv", *data)
     assert orders("after")["current_shares"][["AAA", other]].tolist() == [-20, 10]
-
-
-def test_a_payment_that_comes_after_the_write_off_is_booked_when_it_comes(rows, tmp_path):
-    held = run(rows, tmp_path / "first").table("holdings", "ridge", "2021-02", "2021-02").sort_values("weight").iloc[-1]
-    rows = rows[(rows["ticker"] != held["ticker"]) | (rows["date"] <= "2021-03-10")].copy()
-    rows["paid"], books = None, []
-    for delisting in (0, -0.9):
-        rows.loc[rows.index[rows["ticker"] == held["ticker"]][-1], ["delisting", "paid"]] = delisting, "2021-11-15"
-        results = run(rows, tmp_path / str(delisting))
-        books.append(results.monthly().set_index("month")["gross_return"])
-    earned = results.table("monthly_returns", first="2021-04").query("ticker == @held.ticker")
-    assert earned["total_return"].tolist() == [0] * 7 + [-0.9]
-    assert earned["stopped"].tolist() == [False] * 7 + [True]
-    assert books[1][:"2021-10"].equals(books[0][:"2021-10"])
-    assert (books[1] - books[0])["2021-11-01"] == pytest.approx(-0.9 * held["weight"], rel=0.35)
-    assert "identical" in invoke("audit", "--data-dir", tmp_path / "-0.9" / "data").stdout

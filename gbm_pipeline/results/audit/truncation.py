@@ -144,8 +144,7 @@ def _public_part(whole: SourceFolder, close: np.datetime64, closes: pd.DataFrame
     if whole.figures:
         public.figures = replace(whole.figures, rows=whole.figures.rows[whole.figures.rows["filed"] < close])
     if whole.delistings is not None:
-        gone = whole.delistings[whole.delistings["delisted"] <= close]
-        public.delistings = gone.assign(delisting_return=gone["delisting_return"].where(gone["date"] <= close))
+        public.delistings = whole.delistings[whole.delistings["date"] <= close]
     public.prices = prices
     public.facts = partial(_filed_before, whole, close)  # type: ignore[method-assign]
     return public

@@ -184,6 +184,8 @@ def _take_delistings(frame: pd.DataFrame) -> pd.DataFrame:
     rows = frame.loc[frame["delisting_return"].notna(), ["ticker", "date", *own]].astype({"ticker": str})
     for name in own:
         del frame[name]
+    if "payment_date" in rows:
+        rows["date"] = np.fmax(rows["date"], rows.pop("payment_date"))
     return rows
 
 
