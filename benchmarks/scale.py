@@ -1,8 +1,12 @@
-"""Time and memory as the demo market grows: python -m benchmarks.scale [STOCKSxMONTHS]... [flags of gbm run]"""
+"""Time and memory as the demo market grows: python -m benchmarks.scale [flags of gbm run]"""
 
+import argparse
+import re
+import shutil
 import sys
 import tempfile
 from pathlib import Path
+from statistics import median
 
 from benchmarks.measure import GBM, measure, print_header, print_row
 from gbm_pipeline.assets.graph import open_catalog
@@ -16,26 +20,34 @@ WRITE = (
 )
 
 
-def main(arguments):
-    sizes = [argument for argument in arguments if argument[0].isdigit()]
-    flags = [argument for argument in arguments if argument not in sizes]
-    print_header("Stocks x months", "Price rows", "Writing the demo, s", "Run, s", "Of it fits, core-s", "Peak GB")
-    for size in sizes or SIZES:
+def run_once(source, store, flags):
+    """Seconds, core-seconds of fitting, peak gigabytes and price rows."""
+    timed = measure(GBM, "run", "--source", source, "--data-dir", store, *flags)
+    catalog = open_catalog(Results.open(store).settings)
+    rows = sum(month.rows for month in catalog.fresh(Node("raw_prices")).values())
+    fits = [fit for node in catalog.nodes("fits") for fit in catalog.fresh(node).values()]
+    shutil.rmtree(store)
+    print(
+        f"{timed.seconds:.0f} s, {timed.gigabytes:.1f} GB", *re.findall("\nensemble.*", timed.output), file=sys.stderr
+    )
+    return timed.seconds, sum(fit.metadata.get("fit_seconds", 0) for fit in fits), timed.gigabytes, rows
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--sizes", nargs="+", default=SIZES, metavar="STOCKSxMONTHS")
+    parser.add_argument("--repeats", type=int, default=3)
+    given, flags = parser.parse_known_args()
+    print_header("Stocks x months", "Price rows", "Run, s", "Of it fits, core-s", "Peak GB")
+    for size in given.sizes:
         stocks, months = map(int, size.split("x"))
         with tempfile.TemporaryDirectory() as scratch:
-            source, store = Path(scratch) / "source", Path(scratch) / "data"
-            write = (
-                f"{WRITE}; write_demo(Demo(seed={SEED}, stocks={stocks}, months={months}), pathlib.Path(sys.argv[1]))"
-            )
-            writing = measure(sys.executable, "-c", write, source)
-            timed = measure(GBM, "run", "--source", source, "--data-dir", store, *flags)
-            catalog = open_catalog(Results.open(store).settings)
-            rows = sum(month.rows for month in catalog.fresh(Node("raw_prices")).values())
-            fits = [fit for node in catalog.nodes("fits") for fit in catalog.fresh(node).values()]
-            fitting = sum(fit.metadata.get("fit_seconds", 0) for fit in fits)
-        figures = (f"{value:.0f}" for value in (writing.seconds, timed.seconds, fitting))
-        print_row(size, f"{rows / 1e6:.1f}M", *figures, f"{max(timed.gigabytes, writing.gigabytes):.1f}")
+            source, demo = Path(scratch) / "source", f"Demo(seed={SEED}, stocks={stocks}, months={months})"
+            measure(sys.executable, "-c", f"{WRITE}; write_demo({demo}, pathlib.Path(sys.argv[1]))", source)
+            runs = [run_once(source, Path(scratch) / "data", flags) for _ in range(given.repeats)]
+        seconds, fitting, gigabytes, rows = map(median, zip(*runs, strict=True))
+        print_row(size, f"{rows / 1e6:.1f}M", f"{seconds:.0f}", f"{fitting:.0f}", f"{gigabytes:.1f}")
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    main()

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from operator import call
 from typing import Annotated
 
 import numpy as np
@@ -110,9 +109,7 @@ def fundamentals(
             listed[listed["ticker"].isin(values["ticker"].unique())], on=["month", "ticker"]
         )
 
-    values = pd.concat(
-        map(while_listed, workers.in_processes(call, map(work_for, batches), len(batches))), ignore_index=True
-    )
+    values = pd.concat(map(while_listed, workers.in_processes(map(work_for, batches), len(batches))), ignore_index=True)
     given = {canonical(ticker): count for ticker, count in shares_per_receipt.items()}
     returns = earned.read(["month", "ticker", "price_return", "close"])
     values["is_receipt"] = exceeds_public_float(values, facts, ciks, returns) & ~values["ticker"].isin(given)

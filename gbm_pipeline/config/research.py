@@ -59,7 +59,9 @@ class Model(Section):
         None, ge=12, le=1200, description="Labelled months in a rolling window; expanding if unset."
     )
     max_rows: int = Field(
-        250_000, ge=1000, description="Most rows that one fit of trees or a network sees; each fit draws its own."
+        250_000,
+        ge=1000,
+        description="Most rows that one fit of trees or a network sees; those of a score share them out.",
     )
     min_months: int = Field(12, ge=3, le=1200, description="Labelled months needed before the first fit.")
     vintages: int | None = Field(None, ge=1, le=60, description="Latest monthly fits that a score averages.")

@@ -16,7 +16,6 @@ from gbm_pipeline.models.catalogue import ModelSpec, spec_of
 from gbm_pipeline.sources.source import READERS, Source
 
 ALL_HISTORY = 1200
-LOADS_KEPT = 2
 Value = TypeVar("Value")
 
 
@@ -53,7 +52,7 @@ class Window(NamedTuple):
 
 
 class Memo:
-    """Lets the models of one run share what they load. Only the last few are kept, since each may be large."""
+    """Lets the models of one run share what they load. Only the last two are kept, since each may be large."""
 
     def __init__(self) -> None:
         self._kept: dict[str, tuple[object, Any]] = {}
@@ -63,7 +62,7 @@ class Memo:
         key = [each.contents if isinstance(each, Months) else each for each in inputs]
         if name not in self._kept or self._kept[name][0] != key:
             self._kept.pop(name, None)
-            self._kept = dict(list(self._kept.items())[1 - LOADS_KEPT :])
+            self._kept = dict(list(self._kept.items())[-1:])
             self._kept[name] = key, make()
         self._kept[name] = self._kept.pop(name)
         return self._kept[name][1]

@@ -1,10 +1,11 @@
 """Independent tasks on local threads or processes, or on a Dask cluster, through the same functions."""
 
 import os
+import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from operator import call
 from typing import Any, TypeVar
 
 from gbm_pipeline.common.process import tune_process
@@ -15,8 +16,6 @@ Shared = TypeVar("Shared")
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 CONNECT_SECONDS = 10
-IDLE_SECONDS = 10
-"""A worker process then ends, so none outlives a run that was killed."""
 
 
 def _in_order(submit: Callable[[Item], Any], items: Iterable[Item], ahead: int) -> Iterator[Any]:
@@ -41,6 +40,21 @@ def _on_one_core(task: Callable[[Shared, Item], Result], shared: Shared, item: I
     return task(shared, item)
 
 
+def _do_job(_: object, job: Callable[[], Result]) -> Result:
+    return job()
+
+
+def _start_worker(parent: int) -> None:
+    def end_with_parent() -> None:
+        while os.getppid() == parent:
+            time.sleep(1)
+        os._exit(1)
+
+    tune_process()
+    # If the run is killed, its workers would wait for ever to hand in their results.
+    threading.Thread(target=end_with_parent, daemon=True).start()
+
+
 class Workers:
     def __init__(self, compute: Compute) -> None:
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
@@ -54,18 +68,20 @@ class Workers:
         with ThreadPoolExecutor(self.threads) as pool:
             yield from _in_order(lambda item: pool.submit(task, item), items, 3 * self.threads)
 
-    def in_processes(self, task: Callable[[Item], Result], items: Iterable[Item], count: int) -> Iterator[Result]:
-        """`task(item)` for `count` items of plain Python, which threads would take turns at."""
+    def in_processes(self, jobs: Iterable[Callable[[], Result]], count: int) -> Iterator[Result]:
+        """The results of `count` jobs in plain Python, which threads would only take turns at."""
         if self._scheduler is not None:
-            yield from self.map(call, task, items)
-        elif min(count, self.threads) == 1:
-            yield from map(task, items)
+            yield from self.map(_do_job, "nothing is shared", jobs)
+        elif (processes := min(count, self.threads)) == 1:
+            yield from (job() for job in jobs)
         else:
-            from loky import ProcessPoolExecutor
+            from loky import BrokenProcessPool, ProcessPoolExecutor
 
-            processes = min(count, self.threads)
-            with ProcessPoolExecutor(processes, timeout=IDLE_SECONDS, initializer=tune_process) as pool:
-                yield from _in_order(lambda item: pool.submit(task, item), items, processes + 1)
+            try:
+                with ProcessPoolExecutor(processes, initializer=_start_worker, initargs=(os.getpid(),)) as pool:
+                    yield from _in_order(pool.submit, jobs, processes + 1)
+            except BrokenProcessPool as error:
+                raise GbmError("a worker process was killed, as when memory runs out; lower compute.workers") from error
 
     def map(self, task: Callable[[Shared, Item], Result], shared: Shared, items: Iterable[Item]) -> Iterator[Result]:
         """`task(shared, item)` for each item, on the cluster if there is one. `shared` goes to each worker once."""

@@ -35,7 +35,9 @@ class Writer:
                         yield self._stored(partition, table)
                     while pending and (pending[0].done() or len(pending) > 2 * threads):
                         yield pending.popleft().result()
-            except (Exception, KeyboardInterrupt):  # Months that finished before a failure are kept.
+            except GeneratorExit:
+                raise
+            except BaseException:  # Months that finished before a failure or an interruption are kept.
                 yield from (stored.result() for stored in pending)
                 raise
             yield from (stored.result() for stored in pending)

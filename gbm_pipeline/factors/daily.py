@@ -67,8 +67,9 @@ def _total(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each column's sum and count of known values. Few columns have gaps, so only those are filled."""
     sums, known = values.sum(0), np.full(values.shape[1], len(values))
     gappy = np.flatnonzero(np.isnan(sums))
+    # Each column is summed along itself, so its last bit does not depend on which others have gaps.
     filled, known[gappy] = zero_filled(values.take(gappy, 1))
-    sums[gappy] = filled.sum(0)
+    sums[gappy] = np.ascontiguousarray(filled.T).sum(1)
     return sums, known
 
 

@@ -15,6 +15,7 @@ from gbm_pipeline.common.arrays import month_numbers
 NEUTRAL = 0.5
 """What a model sees for a missing factor. It cannot then learn from who is missing, which survivors' data betrays."""
 CIRCLE, GOLDEN_STEP = 2**32, np.uint32(2654435769)
+MONTHS_OF_STARTS = 2400
 Made = TypeVar("Made")
 
 
@@ -50,9 +51,15 @@ class Arc(NamedTuple):
     turn: float = 0
     share: float = 1
 
-    def rows_among(self, start: int, stop: int) -> np.ndarray:
-        places = np.arange(start, stop, dtype=np.uint32) * GOLDEN_STEP - np.uint32(self.turn * CIRCLE)
+    def rows_among(self, data: TrainingSet, start: int, stop: int) -> np.ndarray:
+        places = data.cached("places", lambda: _places(data.month))[start:stop] - np.uint32(self.turn * CIRCLE)
         return start + np.flatnonzero(places < int(self.share * CIRCLE))
+
+
+def _places(month: np.ndarray) -> np.ndarray:
+    """Steps of the golden ratio spread a month's rows evenly. Each month starts anywhere, so no name keeps a place."""
+    starts = np.random.default_rng(0).integers(CIRCLE, size=MONTHS_OF_STARTS, dtype=np.uint32)
+    return np.arange(len(month), dtype=np.uint32) * GOLDEN_STEP + starts[month % MONTHS_OF_STARTS]
 
 
 class Drawn(NamedTuple):
@@ -94,7 +101,7 @@ class TrainingSet(Features):
     def sample(self, rows: slice, count: int, turn: float) -> TrainingSet:
         """Up to `count` of those rows, spread evenly and kept in month order."""
         arc = Arc(turn, count / (rows.stop - rows.start))
-        drawn = arc.rows_among(rows.start, rows.stop)[-count:]
+        drawn = arc.rows_among(self, rows.start, rows.stop)[-count:]
         parts = {name: getattr(self, name).take(drawn, 0) for name in ("values", "month", "label", "percentile")}
         return self._made_of(self.drawn(drawn)._replace(arc=arc), **parts)
 

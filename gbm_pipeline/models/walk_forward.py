@@ -42,6 +42,12 @@ class FitJob:
         seed = self.settings.seed * SEEDS_A_SETTING + self.month % SEEDS_A_SETTING
         return FitOptions(self.recipe, seed, self.device, self.spec.reads, self.estimator)
 
+    @property
+    def turn(self) -> float:
+        """Where its sample begins. The fits of a score share the rows out, and a new one takes over the oldest's."""
+        vintages = self.recipe.vintages
+        return (self.month % vintages / vintages + np.random.default_rng(self.settings.seed).random()) % 1
+
 
 @dataclass(frozen=True)
 class Fit:
@@ -70,8 +76,7 @@ def fit_on(data: TrainingSet, months: np.ndarray, job: FitJob) -> Fit:
         selected = stable_features(data, months, job.settings.select_min_t)
         data, rows = data.keeping(rows, selected), slice(0, count)
     if learner.slows_with_rows and count > job.settings.max_rows:
-        # The fits that a score averages share the rows out, and each new one takes over those of the oldest.
-        data = data.sample(rows, job.settings.max_rows, job.options.seed % job.recipe.vintages / job.recipe.vintages)
+        data = data.sample(rows, job.settings.max_rows, job.turn)
         rows = slice(0, count := len(data.label))
     saved, importance = learner.fit(data, rows, job.options)
     return Fit(saved, importance / (importance.sum() or 1), selected, months, count, time.thread_time() - started)

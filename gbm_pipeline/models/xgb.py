@@ -93,7 +93,7 @@ class XgbRegressor(Learner):
         is_usable = places[-1] < min(room, len(binned)) and np.array_equal(binned[places], drawn)
         if matrix is None or not is_usable or len(binned) > len(drawn) * (1 + 2 * SPARE_ROWS):
             stop = drawn[-1] + 1
-            spare = arc.rows_among(stop, min(stop + int((stop - drawn[0]) * SPARE_ROWS), len(whole.label)))
+            spare = arc.rows_among(whole, stop, min(stop + int((stop - drawn[0]) * SPARE_ROWS), len(whole.label)))
             binned, places = np.append(drawn, spare), np.arange(len(drawn))
             matrix = _binned(whole.values.take(binned, 0), recipe.bins)
         label, weight = np.zeros((2, len(binned)), np.float32)

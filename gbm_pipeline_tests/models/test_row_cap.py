@@ -20,7 +20,7 @@ def test_trees_see_a_sample_that_no_later_month_changes_and_ridge_sees_every_row
     ]
     assert len(scores[0]) and scores[0].equals(scores[1])
     trees, ridge = (open_catalog(whole).fresh(Node("fits", model))["2021-12"].metadata for model in chosen["models"])
-    assert 990 < trees["training_rows"] <= 1000 < ridge["training_rows"]
+    assert 950 < trees["training_rows"] <= 1000 < ridge["training_rows"]
 
 
 def panel(months, names=400):
@@ -43,9 +43,14 @@ def test_a_fit_on_rows_binned_for_other_months_is_the_fit_made_alone(model, chos
         assert fit_month(shared, job).saved == fit_month(panel(month), job).saved
 
 
+def test_a_sample_leaves_no_name_out_when_the_golden_step_fits_their_number():
+    drawn = panel(60, 987).sample(slice(0, 60 * 987), 15_000, 0).drawn(slice(None)).rows
+    assert len(set(drawn % 987)) == 987
+
+
 def test_the_fits_of_one_score_share_the_rows_out():
     data = panel(60)
     samples = [data.sample(slice(0, 24_000), 2000, turn / 12) for turn in range(12)]
     seen = np.concatenate([sample.drawn(slice(None)).rows for sample in samples])
-    assert len(set(seen)) == len(seen) > 23_950
-    assert all(30 <= count <= 36 for sample in samples for count in np.bincount(sample.month))
+    assert len(set(seen)) == len(seen) > 23_800
+    assert all(30 <= count <= 36 for sample in samples for count in np.bincount(sample.month)[1:])

@@ -1,10 +1,17 @@
 """What only saves time must change no number."""
 
+import os
+import subprocess
+import sys
+from functools import partial
+
 import pandas as pd
 import pytest
 
 from gbm_pipeline.assets import fundamentals
-from gbm_pipeline.errors import DamagedError
+from gbm_pipeline.config.research import Compute
+from gbm_pipeline.engine.workers import Workers
+from gbm_pipeline.errors import DamagedError, GbmError
 from gbm_pipeline.store import recent
 from gbm_pipeline.store.recent import RECENT
 from gbm_pipeline_tests.support import build_quickly, settings_for
@@ -45,3 +52,19 @@ def test_filings_replayed_in_processes_give_the_same_files(small_source, tmp_pat
     in_one_batch = files(tmp_path / "one")
     monkeypatch.setattr(fundamentals, "BATCH_COMPANIES", 7)
     assert in_one_batch and files(tmp_path / "many") == in_one_batch
+
+
+def test_a_killed_worker_is_one_clear_line():
+    with pytest.raises(GbmError, match=r"lower compute\.workers"):
+        list(Workers(Compute(workers=2)).in_processes([partial(os._exit, 1)] * 2, 2))
+
+
+def test_workers_end_with_a_run_that_is_killed():
+    script = (
+        "import os, time; from gbm_pipeline.config.research import Compute; "
+        "from gbm_pipeline.engine.workers import Workers; "
+        "job = lambda: os.kill(run, 9) or time.sleep(60); run = os.getpid(); "
+        "list(Workers(Compute(workers=2)).in_processes([job, lambda: time.sleep(60)], 2))"
+    )
+    # The output ends only when every process that inherited it has.
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=45).returncode == -9

@@ -101,7 +101,8 @@ class PriceFiles:
             returns.refuse_percents(frame["total_return"])
             self.noted["only_returns"].update(names)
             frame["close"], frame["traded_close"] = np.where(frame["total_return"].notna(), 1, np.nan), np.nan
-            frame.drop(columns=["volume", "high", "low", "shares_outstanding"], errors="ignore", inplace=True)
+            for name in {"volume", "high", "low", "shares_outstanding"} & set(frame):
+                del frame[name]
         elif not returns.fits_the_close(frame):
             self.noted["other_returns"].add(file.name)
             del frame["total_return"]
