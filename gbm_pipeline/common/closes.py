@@ -8,6 +8,7 @@ from zoneinfo import ZoneInfo
 
 from gbm_pipeline.common import months
 from gbm_pipeline.common.months import Month
+from gbm_pipeline.common.sessions import closes_of
 
 SETTLING = timedelta(hours=2)
 """Closing auctions, delayed feeds and FRED's afternoon release have passed by then."""
@@ -38,7 +39,7 @@ def last_close(month: Month, exchange: str) -> Close | None:
 
     start, end = months.first_day(month), months.first_day(months.shift(month, 1)) - timedelta(days=1)
     try:
-        closes = exchange_calendars.get_calendar(exchange, start=str(start), end=str(end)).closes
+        closes = closes_of(exchange_calendars.get_calendar(exchange, start=str(start), end=str(end)))
     except (exchange_calendars.errors.CalendarError, ValueError):
         return None
     return Close(closes.index[-1].date(), closes.iloc[-1].to_pydatetime())

@@ -35,8 +35,25 @@ def _calendar_to(exchange: str, first_year: int, last_year: int) -> Any:
 
 
 @cache
+def closes_of(calendar: Any) -> Any:
+    """A series of the moment, in UTC, at which each trading day ends.
+
+    No month ends on a one-off weekend session, such as India's on a budget day: many vendors have no prices for it.
+    """
+    days = calendar.sessions.to_numpy().astype("datetime64[D]")
+    earlier_weeks = np.isin(days[:, None] - np.array([7, 14, 21], "timedelta64[D]"), days)
+    is_one_off = ~np.is_busday(days) & ~earlier_weeks.any(1)
+    return calendar.closes[~(is_one_off & _ends_a_month(days))]
+
+
+def _ends_a_month(days: np.ndarray) -> np.ndarray:
+    month = days.astype("datetime64[M]")
+    return np.append(month[1:] != month[:-1], True)[: len(days)]
+
+
+@cache
 def _sessions(calendar: Any) -> np.ndarray:
-    return calendar.sessions.to_numpy().astype("datetime64[D]")
+    return closes_of(calendar).index.to_numpy().astype("datetime64[D]")
 
 
 def _first_year(first: Month) -> int:
@@ -54,9 +71,8 @@ def month_ends(first: Month, last: Month, exchange: str = "XNYS") -> np.ndarray:
     """The last trading day of each month from `first` to `last`. A month without one ends on its last date."""
     days, span = sessions(first, last, exchange), np.array(months.span(first, last), "datetime64[M]")
     ends = (span + 1).astype("datetime64[D]") - 1
-    month = days.astype("datetime64[M]")
-    is_last = np.append(month[1:] != month[:-1], True)[: len(days)]
-    ends[np.searchsorted(span, month[is_last])] = days[is_last]
+    last_days = days[_ends_a_month(days)]
+    ends[np.searchsorted(span, last_days.astype("datetime64[M]"))] = last_days
     return ends
 
 
@@ -80,8 +96,7 @@ class Calendar:
         return sessions(first, last, self.exchange)
 
     def closes(self, month: Month) -> Any:
-        """A series of the moment, in UTC, at which each of the month's trading days ends."""
-        return _calendar(self.exchange, _first_year(month)).closes[month:month]
+        return closes_of(_calendar(self.exchange, _first_year(month)))[month:month]
 
     def month_ends(self, first: Month, last: Month) -> np.ndarray:
         return month_ends(first, last, self.exchange)

@@ -39,6 +39,8 @@ from gbm_pipeline_tests.support import assert_same_tables
         ("XNYS", "2024-03-28 18:00", "2024-03"),  # Before Good Friday.
         ("XBOM", "2021-07-30 07:59", "2021-06"),  # 15:30 in Mumbai is 06:00.
         ("XBOM", "2021-07-30 08:00", "2021-07"),
+        ("XBOM", "2015-02-27 07:00", "2015-02"),  # Before a one-off Saturday session.
+        ("XTAE", "2021-10-30 12:00", "2021-09"),  # Before a Sunday session like any other.
         ("NOWHERE", "2021-07-31 23:00", "2021-06"),
     ],
 )

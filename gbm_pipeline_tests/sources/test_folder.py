@@ -57,6 +57,17 @@ def test_a_calendar_with_bounds_or_a_shut_month_builds(tmp_path, exchange, start
     assert len(results.table("factor_panel", first=end)) == 4
 
 
+@pytest.mark.parametrize("has_saturday", [False, True])
+def test_no_month_ends_on_a_one_off_weekend_session(tmp_path, has_saturday):
+    prices = wide_prices("XTAI", start="2014-02-01", end="2016-03-31")
+    assert "2016-01-30" in prices.index
+    (prices if has_saturday else prices.drop("2016-01-30")).to_csv(tmp_path / "prices.csv")
+    results, _ = build_quickly(settings_for(tmp_path, tmp_path / "data", data={"exchange": "XTAI"}), "factor_panel")
+    earned = results.table("monthly_returns", first="2016-01", last="2016-02")["total_return"]
+    ends = prices.loc[["2015-12-31", "2016-01-29", "2016-02-26"]]
+    np.testing.assert_allclose(earned, ends.pct_change()[1:].to_numpy().ravel(), atol=1e-6)
+
+
 def test_london_prices_under_new_yorks_calendar_name_the_calendar(tmp_path):
     wide_prices("XLON").to_csv(tmp_path / "prices.csv")
     with pytest.raises(GbmError, match=r'calendar of XNYS.* data.exchange = "XLON"'):
