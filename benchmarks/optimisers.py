@@ -32,7 +32,7 @@ import numpy as np
 from benchmarks.measure import print_header, print_row
 from gbm_pipeline.config.portfolio import Portfolio
 from gbm_pipeline.portfolio.books import replay
-from gbm_pipeline.portfolio.ledger import book_month, ledger
+from gbm_pipeline.portfolio.ledger import Positions, book_month, ledger
 from gbm_pipeline.portfolio.optimised import month_problem
 from gbm_pipeline.portfolio.solver import solve
 from gbm_pipeline.portfolio.statistics import sharpe
@@ -119,12 +119,12 @@ def errors(p, weights):
 
 def walk(scores, market, costs, forecasts, choose):
     """The weights that `choose` gives month after month, and the problems that it was set."""
-    weights, held, problems = np.zeros(scores.shape), np.zeros(scores.shape[1]), []
+    weights, positions, problems = np.zeros(scores.shape), Positions(market), []
     for row in range(len(scores)):
         if row:
-            book_month(held, weights[row - 1], market, row, costs)
+            book_month(positions, weights[row - 1], market, row, costs)
         if row in forecasts:
-            names, problem, *_ = month_problem(scores[row], held, market, row, BOOK, costs, forecasts[row])
+            names, problem, *_ = month_problem(scores[row], positions.held, market, row, BOOK, costs, forecasts[row])
             weights[row, names] = choose(names, problem)
             problems.append((names, problem, weights[row, names]))
     return weights, problems

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from gbm_pipeline.config.portfolio import Costs
-from gbm_pipeline.portfolio.ledger import PARTS_OF_A_MONTH, book_month
+from gbm_pipeline.portfolio.ledger import PARTS_OF_A_MONTH, Positions, book_month
 from gbm_pipeline.portfolio.market import Market
 
 
@@ -20,11 +20,12 @@ class ForwardBook(NamedTuple):
 
 
 def paper_month(
-    held: np.ndarray, book: ForwardBook | None, market: Market, row: int, prices: pd.DataFrame, costs: Costs
+    positions: Positions, book: ForwardBook | None, market: Market, row: int, prices: pd.DataFrame, costs: Costs
 ) -> dict[str, float]:
     """As `book_month`, from the month's daily `prices`. Without a new book, what is held stays."""
-    target = book.weights.reindex(market.tickers).fillna(0).to_numpy(float) if book else held.copy()
-    return book_month(held, target, _split_at(market, row, prices, book.traded_on if book else pd.NaT), row, costs)
+    target = book.weights.reindex(market.tickers).fillna(0).to_numpy(float) if book else positions.held.copy()
+    split = _split_at(market, row, prices, book.traded_on if book else pd.NaT)
+    return book_month(positions, target, split, row, costs)
 
 
 def _split_at(market: Market, row: int, prices: pd.DataFrame, day: pd.Timestamp) -> Market:

@@ -172,7 +172,7 @@ MONTHLY_RETURNS = (
         total_return="Earned in the month, with any delisting. 0 during a halt, and missing after a failed download.",
         first_day_return="Through the name's first close of the month. Missing if it has none.",
         rest_return="From that close to the month's end.",
-        price_return="As the prices show it, with no write-off. Factors use this.",
+        price_return="As the prices show it, with no write-off. Missing for a late delisting return. Factors use this.",
         dollar_volume="The mean over the month's days.",
         daily_vol="The standard deviation of the month's daily returns.",
         close="As traded, on the month's last trading day.",
@@ -203,7 +203,8 @@ def monthly_returns(
         if len(failed):
             unfetched = daily.tickers.isin(failed_tickers[failed_in == months.number(month)])
         rows = month_returns(daily, month, unfetched, write_off_months, delisting_return, delistings)
-        return Partition(month, rows, {"stopped_names": int(rows["stopped"].sum())})
+        is_paid_late = np.isnan(rows["price_return"])
+        return Partition(month, rows, {"stopped_names": int((rows["stopped"] & ~is_paid_late).sum())})
 
     for chunk in chunks(wanted, CHUNK_MONTHS):
         fields = ["total_return", "dollar_volume", "close", *["market_cap"] * has_caps]

@@ -50,7 +50,7 @@ def risk_model(
     for chunk in chunks(wanted, CHUNK_MONTHS):
         daily = load_daily(prices.needed_by(chunk), chunk[-1], calendar, ["total_return", "dollar_volume"], workers)
         eligible = panel.needed_by(chunk).read([*KEYS, "market_cap", "equity"]).assign(is_eligible=True)
-        names = returns.needed_by(chunk).read(KEYS).merge(eligible, "left", KEYS)
+        names = returns.needed_by(chunk).read([*KEYS, "price_return"]).dropna().merge(eligible, "left", KEYS)
         names = names.merge(listings.needed_by(chunk).read([*KEYS, "sector"]), "left", KEYS)
         names = names[names["ticker"].isin(daily.tickers)].assign(is_eligible=names["is_eligible"].notna())
         priced = {months.of(month): rows for month, rows in names.groupby("month")}

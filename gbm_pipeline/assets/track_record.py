@@ -22,7 +22,7 @@ from gbm_pipeline.engine.needs import FromSource, History, Node, Setup, SinceInc
 from gbm_pipeline.engine.past import OnRecord, Past, rows_digests
 from gbm_pipeline.engine.stored_months import Months, Partition
 from gbm_pipeline.errors import DamagedError, some
-from gbm_pipeline.portfolio.ledger import ledger, unit_impact
+from gbm_pipeline.portfolio.ledger import Positions, ledger, unit_impact
 from gbm_pipeline.portfolio.market import Market
 from gbm_pipeline.sources.identities import Identities
 from gbm_pipeline.sources.journal import entries_frame, under_source_names
@@ -137,10 +137,10 @@ def _on_paper(
     weights = stored_books(books, market).weights
     for month, book in forward.items():
         weights[market.months.index(month) - 1] = book.weights.reindex(market.tickers).fillna(0)
-    on_time, held, rows = ledger(weights, market, costs)["net_return"], np.zeros(len(market.tickers)), {}
+    on_time, positions, rows = ledger(weights, market, costs)["net_return"], Positions(market), {}
     for month in months.span(min(forward), market.months[-1]):
         row, new = market.months.index(month), forward.get(month)
-        earned = paper_month(held, new, market, row, prices.only(month).read(PRICE_COLUMNS), costs)
+        earned = paper_month(positions, new, market, row, prices.only(month).read(PRICE_COLUMNS), costs)
         rows[month] = {f"paper_{name}": earned[name] for name in ("gross_return", "net_exposure", "gross_exposure")} | {
             "traded_on": new and new.traded_on.date(),
             "paper_return": earned["net_return"],

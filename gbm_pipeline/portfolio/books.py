@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 from gbm_pipeline.config.portfolio import Costs, Portfolio
 from gbm_pipeline.errors import GbmError, NotFoundError
 from gbm_pipeline.portfolio.gates import exposure
-from gbm_pipeline.portfolio.ledger import book_month
+from gbm_pipeline.portfolio.ledger import Positions, book_month
 from gbm_pipeline.portfolio.market import Market
 from gbm_pipeline.portfolio.optimised import after_gates, optimise
 from gbm_pipeline.portfolio.quantiles import quantile_weights
@@ -29,12 +29,13 @@ def replay(scores: np.ndarray, market: Market, book: Portfolio, costs: Costs, kn
     """`scores` has NaN for names that are not scored. The months that `known` has forecasts for are taken from it."""
     is_optimised = book.method == "optimised"
     weights = np.zeros(scores.shape) if is_optimised else quantile_weights(scores, market, book)
-    forecasts, record, held = dict[int, Forecast](), Record(), np.zeros(scores.shape[1])
+    forecasts, record, positions = dict[int, Forecast](), Record(), Positions(market)
+    held = positions.held
     # One BLAS thread keeps sums in one order, whatever the number of cores.
     with threadpool_limits(1, "blas"):
         for row, month_scores in enumerate(scores):
             if row:
-                book_month(held, weights[row - 1], market, row, costs)
+                book_month(positions, weights[row - 1], market, row, costs)
             if before := forecasts.get(row - 1):
                 record.ics.append(realised_ic(scores[row - 1], market, row))
                 if before.predicted_vol > 0:

@@ -4,6 +4,7 @@ Weights chosen at month T's close are traded at the next close. So month M earns
 close, pays for the trades, and earns on the new book to month end. Amounts are shares of the capital at M's start.
 Positions are sized on capital before costs, so the gross return does not depend on the cost settings.
 A name with no price in the month cannot be traded, so its position stays, on top of the new book.
+A delisting return that comes after its name's write-off is booked in its own month, less what the write-off booked.
 """
 
 from typing import NamedTuple
@@ -21,12 +22,21 @@ PARTS_OF_A_MONTH = ("first_day_return", "rest_return")
 LEGS, COSTS = ("long_return", "short_return"), ("spread_cost", "impact_cost", "borrow_cost")
 
 
+class Positions:
+    """What a book carries from month to month, for each of the market's tickers."""
+
+    def __init__(self, market: Market) -> None:
+        self.held = np.zeros(len(market.tickers))
+        self.written_off, self.recovered = np.zeros((2, len(market.tickers)))
+        """A written-off position at its last price, and the cash that it became."""
+
+
 def ledger(weights: np.ndarray, market: Market, costs: Costs) -> dict[str, np.ndarray]:
     """`BOOK_COLUMNS` for each month of `market`. The first month has no book and is NaN."""
     result = np.full((len(weights), len(BOOK_COLUMNS)), np.nan)
-    held = np.zeros(weights.shape[1])
+    positions = Positions(market)
     for row in range(1, len(weights)):
-        entries = book_month(held, weights[row - 1], market, row, costs)
+        entries = book_month(positions, weights[row - 1], market, row, costs)
         result[row] = [entries[name] for name in BOOK_COLUMNS]
     return dict(zip(BOOK_COLUMNS, result.T, strict=True))
 
@@ -44,7 +54,7 @@ def unit_impact(market: Market, row: int, costs: Costs) -> np.ndarray:
 
 
 class Entries(NamedTuple):
-    """One month's entries for each name that is held or wanted."""
+    """One month's entries for each name that is held, wanted or paid for late."""
 
     names: np.ndarray
     """Where they stand in `market.tickers`."""
@@ -60,19 +70,28 @@ class Entries(NamedTuple):
     borrow_cost: np.ndarray
 
 
-def trade_month(held: np.ndarray, target: np.ndarray, market: Market, row: int, costs: Costs) -> Entries:
-    """Moves `held`, the positions at the month's start, on to its end."""
-    names = np.flatnonzero((held != 0) | (target != 0))
+def trade_month(positions: Positions, target: np.ndarray, market: Market, row: int, costs: Costs) -> Entries:
+    """Moves `positions` from the month's start on to its end."""
+    held, stopped = positions.held, market.fields["stopped"][row]
+    positions.written_off[~np.isnan(market.fields["first_day_return"][row])] = 0  # It trades again.
+    names = np.flatnonzero((held != 0) | (target != 0) | ((positions.written_off != 0) & (stopped == 1)))
     opening, first, rest = held[names], *(market.fields[name][row, names] for name in PARTS_OF_A_MONTH)
     is_halted = np.isnan(first)
     first, rest = np.where(is_halted, 0, first), np.where(np.isnan(rest), 0, rest)
     new = np.where(is_halted, opening, target[names] * max(1 + (opening * first).sum(), 0))
     traded = np.abs(new - opening * (1 + first))
-    long_return = np.maximum(opening, 0) * first + np.maximum(new, 0) * rest
-    short_return = np.minimum(opening, 0) * first + np.minimum(new, 0) * rest
+    has_stopped = stopped[names] == 1
+    owed = positions.written_off[names] * has_stopped
+    paid_late = owed * (1 + rest) - positions.recovered[names]
+    long_return = np.maximum(opening, 0) * first + np.maximum(new, 0) * rest + paid_late * (owed > 0)
+    short_return = np.minimum(opening, 0) * first + np.minimum(new, 0) * rest + paid_late * (owed < 0)
     # A name that is written off, or that has left the table, becomes cash.
-    grown, is_listed = 1 + long_return.sum() + short_return.sum(), market.fields["stopped"][row, names] == 0
-    held[names] = new * (1 + rest) * is_listed / grown if grown > 0 else 0
+    held[names] = new * (1 + rest) * (stopped[names] == 0)
+    positions.written_off[names[has_stopped]] = new[has_stopped]
+    positions.recovered[names[has_stopped]] = (new * (1 + rest))[has_stopped]
+    grown = 1 + long_return.sum() + short_return.sum()
+    for amounts in (held, positions.written_off, positions.recovered):
+        amounts /= grown if grown > 0 else np.inf
     return Entries(
         names,
         opening,
@@ -86,9 +105,9 @@ def trade_month(held: np.ndarray, target: np.ndarray, market: Market, row: int, 
     )
 
 
-def book_month(held: np.ndarray, target: np.ndarray, market: Market, row: int, costs: Costs) -> dict[str, float]:
+def book_month(positions: Positions, target: np.ndarray, market: Market, row: int, costs: Costs) -> dict[str, float]:
     """`trade_month`, added up as `BOOK_COLUMNS`."""
-    entries = trade_month(held, target, market, row, costs)
+    entries = trade_month(positions, target, market, row, costs)
     names, target = entries.names, target[entries.names]
     earned, paid = ({name: getattr(entries, name).sum() for name in kind} for kind in (LEGS, COSTS))
     return {

@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 from gbm_pipeline.common import months
 from gbm_pipeline.common.months import Month
 from gbm_pipeline.errors import GbmError, NotFoundError
-from gbm_pipeline.portfolio.ledger import COSTS, LEGS, PARTS_OF_A_MONTH, Entries, trade_month
+from gbm_pipeline.portfolio.ledger import COSTS, LEGS, PARTS_OF_A_MONTH, Entries, Positions, trade_month
 from gbm_pipeline.portfolio.market import Market
 from gbm_pipeline.results.results import Results
 from gbm_pipeline.results.risk import need_risk_model
@@ -82,13 +82,13 @@ def return_attribution(
 def _linked(results: Results, weights: np.ndarray, period: list[Month]) -> tuple[pd.DataFrame, pd.DataFrame]:
     """A row for each month and name, and one for each month and factor. The ledger runs from the first book."""
     market, modelled = results.market, set(results.snapshot.months("risk_model"))
-    held, worth, by_name, by_factor = np.zeros(len(market.tickers)), 1.0, [], []
+    positions, worth, by_name, by_factor = Positions(market), 1.0, [], []
     for row in range(1, market.months.index(period[-1]) + 1):
-        entries = trade_month(held, weights[row - 1], market, row, results.settings.costs)
+        entries = trade_month(positions, weights[row - 1], market, row, results.settings.costs)
         if market.months[row] not in period:
             continue
         parts = {part: getattr(entries, name) * (worth if name in LEGS else -worth) for name, part in PARTS.items()}
-        sectors, explained = np.full(len(held), NO_SECTOR, object), _rows_of([], [], [], [])
+        sectors, explained = np.full(len(market.tickers), NO_SECTOR, object), _rows_of([], [], [], [])
         if market.months[row - 1] in modelled:
             risk, covered = market.risk(row - 1)
             sectors[covered], explained = sectors_of(risk), _explained(entries, market, row, worth)

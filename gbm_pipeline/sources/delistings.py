@@ -5,8 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from gbm_pipeline.common.arrays import month_numbers
-from gbm_pipeline.config.data import Data, Universe
+from gbm_pipeline.config.data import Data
 from gbm_pipeline.errors import GbmError, some
 from gbm_pipeline.sources.identities import Identities, id_text
 from gbm_pipeline.sources.tables.headings import locate
@@ -37,7 +36,7 @@ def read_delistings(path: Path, data: Data, identities: Identities) -> pd.DataFr
 
 
 def when_known(listed: pd.DataFrame, prices: pd.DataFrame) -> pd.DataFrame:
-    """A row for each name with prices, dated after its last price, which is under `last_price`.
+    """A row for each name with prices, dated after its last price.
 
     Vendors date the return on the last trading day, but on that day's close it is still to come.
     """
@@ -59,18 +58,10 @@ def when_known(listed: pd.DataFrame, prices: pd.DataFrame) -> pd.DataFrame:
     if len(twice := given.index[given["max"] - given["min"] > ROUNDING]):
         raise GbmError(f"{twice[0]} has two different delisting returns; keep one")
     rows["date"] = np.maximum(rows["date"], rows["last_price"] + pd.Timedelta(days=1))
-    return rows.sort_values(["ticker", "date"]).drop_duplicates("ticker", keep="last", ignore_index=True)
+    return rows.sort_values(["ticker", "date"]).drop_duplicates("ticker", keep="last", ignore_index=True)[COLUMNS]
 
 
-def unbooked(listed: pd.DataFrame, known: pd.DataFrame, newest: pd.Timestamp) -> list[str]:
-    """A line for each kind of `listed` return that may never be booked. `known` is what `when_known` made of them."""
-    lines, wait = [], Universe().write_off_months
-    if strangers := sorted(set(listed["ticker"]).difference(known["ticker"])):
-        lines.append(f"These names have a delisting return but no prices: {some(strangers)}.")
-    is_late = month_numbers(known["date"]) - month_numbers(known["last_price"]) > wait
-    if late := list(known["ticker"][is_late & (known["date"] <= newest)]):
-        lines.append(
-            f"The delisting returns of {some(late)} come over {wait} months after their last prices, and are booked "
-            "only if universe.write_off_months waits that long."
-        )
-    return lines
+def unbooked(listed: pd.DataFrame, known: pd.DataFrame) -> list[str]:
+    """A line for the `listed` returns that cannot be booked. `known` is what `when_known` made of them."""
+    strangers = sorted(set(listed["ticker"]).difference(known["ticker"]))
+    return [f"These names have a delisting return but no prices: {some(strangers)}."] if strangers else []

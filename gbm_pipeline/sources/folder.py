@@ -79,7 +79,7 @@ class SourceFolder:
 
     @cached_property
     def delistings(self) -> pd.DataFrame | None:
-        """Columns: ticker, date (from which it is known), delisting_return, last_price (a day)."""
+        """Columns: ticker, date (from which it is known), delisting_return."""
         return when_known(pd.concat(self._listed_delistings), self.prices) if self._listed_delistings else None
 
     @cached_property
@@ -172,9 +172,7 @@ class SourceFolder:
         if unread := passed_over(self.path):
             notes.append(f"Not read, for their name or format: {some(unread)}.")
         notes += self._sector_gaps(first)
-        notes += (
-            [] if self.delistings is None else unbooked(pd.concat(self._listed_delistings), self.delistings, newest)
-        )
+        notes += [] if self.delistings is None else unbooked(pd.concat(self._listed_delistings), self.delistings)
         _ = self.aliases, self.unfetched  # Read for their errors.
         has = {
             "volume": "volume" in prices and (prices["volume"] > 0).any(),

@@ -4,6 +4,8 @@ import pandas as pd
 import pytest
 
 from gbm_pipeline.models.labels import forward_returns
+from gbm_pipeline.results import Results
+from gbm_pipeline.results.return_attribution import return_attribution
 from gbm_pipeline_tests.sources.vendor_layouts import SHARES, crsp_legacy, with_ids
 from gbm_pipeline_tests.support import assert_same_tables, csv_of, invoke, published
 
@@ -18,7 +20,7 @@ def rows(small_source):
 
 def run(rows, folder, **sections):
     (source := folder / "crsp").mkdir(parents=True)
-    crsp_legacy(rows).to_csv(source / "daily.csv", index=False)
+    crsp_legacy(rows).assign(DLPDT=rows.get("paid")).to_csv(source / "daily.csv", index=False)
     return published(source, folder / "data", **{"portfolio": {"method": "quantiles"}, **sections})
 
 
@@ -70,3 +72,37 @@ def test_renames_change_no_number_and_orders_bear_todays_tickers(rows, tmp_path)
     invoke("record", "--cash", 1e6, "--date", "2021-11-30", *data)
     invoke("record", "--fills", tmp_path / "fills.csv", *data)
     assert orders("after")["current_shares"][["AAA", other]].tolist() == [-20, 10]
+
+
+@pytest.mark.parametrize(("side", "written_off_at"), [("long", 0), ("short", -1)])
+def test_a_payment_after_the_write_off_is_booked_when_it_comes(rows, tmp_path, side, written_off_at):
+    book = run(rows, tmp_path / "first").table("holdings", "ridge", "2021-02", "2021-02").sort_values("weight")
+    name = book["ticker"].iloc[-1 if side == "long" else 0]
+    rows = rows[(rows["ticker"] != name) | (rows["date"] <= "2021-03-10")].assign(paid=None)
+    universe = {"delisting_return": written_off_at}
+    unpaid = run(rows, tmp_path / "unpaid", universe=universe)
+    rows.loc[rows.index[rows["ticker"] == name][-1], ["delisting", "paid"]] = -0.6, "2021-11-15"
+    paid = run(rows, tmp_path / "paid", universe=universe)
+
+    before, after = (each.monthly().set_index("month") for each in (unpaid, paid))
+    assert after[:"2021-10"].equals(before[:"2021-10"])
+    march = paid.table("monthly_returns", first="2021-03", last="2021-03").set_index("ticker").loc[name]
+    last_value = book.set_index("ticker")["weight"][name] * (1 + march["rest_return"])
+    share = last_value / (1 + after["gross_return"]["2021-03":"2021-10"]).prod()
+    # The book was sized on its capital at March's first close, which is within a percent or so of its start.
+    expected = share * (-0.6 - written_off_at)
+    for column in ("gross_return", f"{side}_return"):
+        assert (after[column] - before[column])["2021-11-01"] == pytest.approx(expected, rel=0.02)
+    by_name = return_attribution(paid, first="2021-11", last="2021-11").by_name.set_index("ticker")
+    assert by_name["contribution"][name] == pytest.approx(expected, rel=0.02)
+
+    data = ("--data-dir", tmp_path / "paid" / "data")
+    assert "identical" in invoke("audit", *data).stdout
+    close = rows.loc[rows["ticker"] == name, "close"].iloc[-1]
+    (tmp_path / "fills.csv").write_text(f"date,ticker,shares,price\n2021-03-10,{name},100,{close}\n")
+    invoke("record", "--cash", 1e6, "--date", "2021-02-26", *data)
+    invoke("record", "--fills", tmp_path / "fills.csv", *data)
+    invoke("track", *data)
+    nav = Results.open(data[1]).table("track_record").set_index("month")["nav"]
+    assert nav["2021-10-01"] == pytest.approx(1e6 + 100 * close * written_off_at, abs=1)
+    assert nav["2021-11-01"] == pytest.approx(1e6 - 100 * close * 0.6, abs=1)

@@ -187,7 +187,7 @@ def test_what_cannot_be_booked_or_read_is_named(tmp_path, write):
     write("s/delistings.csv", 'permno,date,dlret\n"10,001",2021-11-15,-1\n555,2021-02-01,-1\n')
     write("s/k3j2h1.zip", "PK cut short")
     said = " ".join(opened(source).profile().notes)
-    assert "no prices: 555" in said and "returns of DEAD come over 6 months" in said and "k3j2h1.zip" in said
+    assert "no prices: 555" in said and "k3j2h1.zip" in said
 
 
 def test_a_file_for_each_day(tmp_path, write):
