@@ -123,7 +123,7 @@ def through_month(
         paid[name_of[today]] = price[today]
         kept[~np.isnan(close[day])] = np.nan
         if day == len(days) - 1:
-            kept = np.where(names.isin(recovered.index), recovered.reindex(names), kept)
+            kept = np.where(names.isin(recovered.index), recovered.reindex(names) * np.nan_to_num(kept, nan=1), kept)
         value = np.nan_to_num(np.where(np.isnan(marks[day]), paid, marks[day])) * np.where(np.isnan(kept), 1, kept)
         balance += cash_in[day] + due @ paid_out[day] + (due - shares) @ value
         flow[day] += count[today & ~is_fill] @ value[name_of[today & ~is_fill]]
@@ -146,7 +146,7 @@ def _laid_out(prices: pd.DataFrame, column: str, days: pd.Index, names: pd.Index
 
 
 def recovered_at_write_off(returns: pd.DataFrame) -> pd.Series:
-    """From one month's `RETURN_COLUMNS`: what each name that is written off pays, as a share of its last close."""
+    """From one month's `RETURN_COLUMNS`: what each name that is written off pays, as a share of its last value."""
     stopped = returns[returns["stopped"].astype(bool)].set_index("ticker")
     return (1 + stopped["total_return"]) / (1 + stopped["price_return"].fillna(0))
 

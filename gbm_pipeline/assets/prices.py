@@ -29,7 +29,7 @@ from gbm_pipeline.engine.needs import (
 from gbm_pipeline.engine.stored_months import Months, Partition, chunks
 from gbm_pipeline.engine.workers import Workers
 from gbm_pipeline.factors.daily import Daily
-from gbm_pipeline.factors.realised import month_returns
+from gbm_pipeline.factors.realised import month_returns, with_late_returns
 from gbm_pipeline.sources.vendors.bars import Bars, ticker_blocks, to_bars
 from gbm_pipeline.store.manifests import Metadata
 
@@ -203,8 +203,11 @@ def monthly_returns(
         if len(failed):
             unfetched = daily.tickers.isin(failed_tickers[failed_in == months.number(month)])
         rows = month_returns(daily, month, unfetched, write_off_months, delisting_return, delistings)
-        is_paid_late = np.isnan(rows["price_return"])
-        return Partition(month, rows, {"stopped_names": int((rows["stopped"] & ~is_paid_late).sum())})
+        found: Metadata = {"stopped_names": int(rows["stopped"].sum())}
+        if delistings is not None:
+            closes = calendar.month_ends(months.shift(month, -1), month)
+            rows = with_late_returns(rows, delistings, closes, delisting_return)
+        return Partition(month, rows, found)
 
     for chunk in chunks(wanted, CHUNK_MONTHS):
         fields = ["total_return", "dollar_volume", "close", *["market_cap"] * has_caps]

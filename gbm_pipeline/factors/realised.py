@@ -31,7 +31,7 @@ def month_returns(
     `unfetched` (a mask over the tickers) has an unknown return instead.
 
     A name in `delistings` (ticker, date, delisting_return) earns its own return, and stops, in the first month that
-    closes on or after that date. If it has been written off by then, it gets one more row, with that return alone.
+    closes on or after that date.
     """
     edges = [months.shift(month, by) for by in (-write_off_months, 1 - write_off_months, 0, 1)]
     oldest, waiting, start, stop = np.searchsorted(daily.days, np.array(edges, "datetime64[D]"))
@@ -56,7 +56,7 @@ def month_returns(
     last_return = np.where(is_delisted, own_return[names], delisting_return * stopped)
     rest = np.where(unknown, np.nan, rest * (1 + last_return))
     dollars, days_known = zero_filled(dollars)
-    rows = {
+    return {
         "ticker": daily.tickers[names],
         "total_return": first * rest - 1,
         "first_day_return": np.where(priced.any(0) & ~unknown, first - 1, np.nan),
@@ -71,16 +71,21 @@ def month_returns(
         "priced_at_close": at_close,
         "stopped": stopped,
     }
-    if delistings is None or not 0 < start < stop:
-        return rows
-    is_known_now = delistings["date"].between(*daily.days[[start - 1, stop - 1]], inclusive="right")
-    return _with_late_returns(rows, delistings[is_known_now & ~delistings["ticker"].isin(rows["ticker"])])
 
 
-def _with_late_returns(rows: dict[str, np.ndarray], late: pd.DataFrame) -> dict[str, np.ndarray]:
-    if late.empty:
+def with_late_returns(
+    rows: dict[str, np.ndarray], delistings: pd.DataFrame, closes: np.ndarray, written_off_at: float
+) -> dict[str, np.ndarray]:
+    """A month's `rows`, and one for each written-off name whose delisting return comes between the two `closes`.
+
+    Its return compounds with the write-off's to the delisting return. Nothing compounds with -1, so that is final.
+    """
+    late = delistings[delistings["date"].between(*closes, inclusive="right")]
+    late = late[~late["ticker"].isin(rows["ticker"])]
+    if late.empty or written_off_at == -1:
         return rows
-    earned = dict.fromkeys(("total_return", "rest_return"), late["delisting_return"])
-    more = late[["ticker"]].assign(**earned, priced_at_close=False, stopped=True).reindex(columns=list(rows))
+    earned = (1 + late["delisting_return"]) / (1 + written_off_at) - 1
+    more = late[["ticker"]].assign(total_return=earned, rest_return=earned, priced_at_close=False, stopped=True)
+    more = more.reindex(columns=list(rows))
     order = np.argsort(np.concatenate([rows["ticker"], more["ticker"]]))
     return {name: np.concatenate([values, more[name]])[order] for name, values in rows.items()}

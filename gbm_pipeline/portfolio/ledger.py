@@ -4,7 +4,7 @@ Weights chosen at month T's close are traded at the next close. So month M earns
 close, pays for the trades, and earns on the new book to month end. Amounts are shares of the capital at M's start.
 Positions are sized on capital before costs, so the gross return does not depend on the cost settings.
 A name with no price in the month cannot be traded, so its position stays, on top of the new book.
-A delisting return that comes after its name's write-off is booked in its own month, less what the write-off booked.
+A delisting return that comes after its name's write-off is earned, in its own month, on the write-off's cash.
 """
 
 from typing import NamedTuple
@@ -27,8 +27,8 @@ class Positions:
 
     def __init__(self, market: Market) -> None:
         self.held = np.zeros(len(market.tickers))
-        self.written_off, self.recovered = np.zeros((2, len(market.tickers)))
-        """A written-off position at its last price, and the cash that it became."""
+        self.written_off = np.zeros(len(market.tickers))
+        """The cash that a position became, until its name trades again."""
 
 
 def ledger(weights: np.ndarray, market: Market, costs: Costs) -> dict[str, np.ndarray]:
@@ -72,25 +72,23 @@ class Entries(NamedTuple):
 
 def trade_month(positions: Positions, target: np.ndarray, market: Market, row: int, costs: Costs) -> Entries:
     """Moves `positions` from the month's start on to its end."""
-    held, stopped = positions.held, market.fields["stopped"][row]
-    positions.written_off[~np.isnan(market.fields["first_day_return"][row])] = 0  # It trades again.
-    names = np.flatnonzero((held != 0) | (target != 0) | ((positions.written_off != 0) & (stopped == 1)))
+    held, written_off, stopped = positions.held, positions.written_off, market.fields["stopped"][row]
+    written_off[(stopped == 0) | ~np.isnan(market.fields["first_day_return"][row])] = 0
+    names = np.flatnonzero((held != 0) | (target != 0) | ((written_off != 0) & (stopped == 1)))
     opening, first, rest = held[names], *(market.fields[name][row, names] for name in PARTS_OF_A_MONTH)
     is_halted = np.isnan(first)
     first, rest = np.where(is_halted, 0, first), np.where(np.isnan(rest), 0, rest)
     new = np.where(is_halted, opening, target[names] * max(1 + (opening * first).sum(), 0))
     traded = np.abs(new - opening * (1 + first))
-    has_stopped = stopped[names] == 1
-    owed = positions.written_off[names] * has_stopped
-    paid_late = owed * (1 + rest) - positions.recovered[names]
-    long_return = np.maximum(opening, 0) * first + np.maximum(new, 0) * rest + paid_late * (owed > 0)
-    short_return = np.minimum(opening, 0) * first + np.minimum(new, 0) * rest + paid_late * (owed < 0)
+    earning = new + written_off[names]  # A written-off name has no return but a late one.
+    long_return = np.maximum(opening, 0) * first + np.maximum(earning, 0) * rest
+    short_return = np.minimum(opening, 0) * first + np.minimum(earning, 0) * rest
     # A name that is written off, or that has left the table, becomes cash.
-    held[names] = new * (1 + rest) * (stopped[names] == 0)
-    positions.written_off[names[has_stopped]] = new[has_stopped]
-    positions.recovered[names[has_stopped]] = (new * (1 + rest))[has_stopped]
+    closing, is_listed = new * (1 + rest), stopped[names] == 0
+    held[names] = closing * is_listed
+    written_off[names] += closing * ~is_listed
     grown = 1 + long_return.sum() + short_return.sum()
-    for amounts in (held, positions.written_off, positions.recovered):
+    for amounts in (held, written_off):
         amounts /= grown if grown > 0 else np.inf
     return Entries(
         names,
@@ -109,6 +107,7 @@ def book_month(positions: Positions, target: np.ndarray, market: Market, row: in
     """`trade_month`, added up as `BOOK_COLUMNS`."""
     entries = trade_month(positions, target, market, row, costs)
     names, target = entries.names, target[entries.names]
+    is_halted = np.isnan(market.fields["first_day_return"][row, names])
     earned, paid = ({name: getattr(entries, name).sum() for name in kind} for kind in (LEGS, COSTS))
     return {
         "gross_return": sum(earned.values()),
@@ -120,5 +119,5 @@ def book_month(positions: Positions, target: np.ndarray, market: Market, row: in
         "gross_exposure": np.abs(target).sum(),
         "held_names": np.count_nonzero(target),
         "stopped_names": np.count_nonzero(entries.new[market.fields["stopped"][row, names] == 1]),
-        "unpriced_names": np.count_nonzero(np.isnan(market.fields["first_day_return"][row, names])),
+        "unpriced_names": np.count_nonzero(is_halted & ((entries.opening != 0) | (target != 0))),
     }

@@ -74,7 +74,7 @@ def test_renames_change_no_number_and_orders_bear_todays_tickers(rows, tmp_path)
     assert orders("after")["current_shares"][["AAA", other]].tolist() == [-20, 10]
 
 
-@pytest.mark.parametrize(("side", "written_off_at"), [("long", 0), ("short", -1)])
+@pytest.mark.parametrize(("side", "written_off_at"), [("long", 0), ("short", -0.3)])
 def test_a_payment_after_the_write_off_is_booked_when_it_comes(rows, tmp_path, side, written_off_at):
     book = run(rows, tmp_path / "first").table("holdings", "ridge", "2021-02", "2021-02").sort_values("weight")
     name = book["ticker"].iloc[-1 if side == "long" else 0]
@@ -86,6 +86,9 @@ def test_a_payment_after_the_write_off_is_booked_when_it_comes(rows, tmp_path, s
 
     before, after = (each.monthly().set_index("month") for each in (unpaid, paid))
     assert after[:"2021-10"].equals(before[:"2021-10"])
+    assert after["unpriced_names"].equals(before["unpriced_names"])
+    in_march = pd.DataFrame({"month": pd.to_datetime(["2021-03"]), "ticker": name})
+    assert forward_returns(in_march, paid.table("monthly_returns"), 8) == pytest.approx([-0.6])
     march = paid.table("monthly_returns", first="2021-03", last="2021-03").set_index("ticker").loc[name]
     last_value = book.set_index("ticker")["weight"][name] * (1 + march["rest_return"])
     share = last_value / (1 + after["gross_return"]["2021-03":"2021-10"]).prod()

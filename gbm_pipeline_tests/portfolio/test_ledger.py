@@ -2,6 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from gbm_pipeline.config.portfolio import Costs
+from gbm_pipeline.portfolio.ledger import ledger
+from gbm_pipeline.portfolio.market import Market
 from gbm_pipeline_tests.support import build_quickly, settings_for
 
 CAPITAL, SPREAD, IMPACT, BORROW, DELISTING = 5e6, 0.0012, 0.7, 0.02, -0.25
@@ -62,3 +65,19 @@ def test_a_baseline_is_the_same_as_running_it_as_a_model(small, small_source, tm
         assert list(rows["scored_names"]) == list(small.monthly()["scored_names"])
         for column in ("rank_ic", "net_return"):
             assert list(results.monthly(name)[column]) == pytest.approx(list(rows[column]))
+
+
+@pytest.mark.parametrize(("in_between", "earned"), [(np.nan, 0.07 / 0.97 * -0.5), (0, 0)])
+def test_a_late_return_is_not_earned_by_a_name_that_has_traded_again(in_between, earned):
+    """Bought, written off at -30%, absent or listed again, and then delisted."""
+    fields = {
+        "first_day_return": [np.nan, 0, np.nan, np.nan, np.nan],
+        "rest_return": [np.nan, 0, -0.3, in_between, -0.5],
+        "stopped": [0, 0, 1, in_between, 1],
+        "dollar_volume": [1e9] * 5,
+        "daily_vol": [0] * 5,
+    }
+    fields = {name: np.array(values, float)[:, None] for name, values in fields.items()}
+    market = Market([f"2021-0{month}" for month in range(1, 6)], pd.Index(["A"]), fields, [], {}, None)
+    gross = ledger(np.array([[0.1], [0], [0], [0], [0]]), market, Costs())["gross_return"]
+    assert gross[1:] == pytest.approx([0, -0.03, 0, earned])
