@@ -1,6 +1,7 @@
 """The commands and calls that use a run's results: python -m benchmarks.commands DATA_DIR
 
-DATA_DIR holds an up-to-date default run. It is copied, and the copy is given an account that trades the book monthly.
+DATA_DIR holds an up-to-date default run, on a source with splits. It is copied, and the copy is given an account that
+trades the book monthly.
 """
 
 import shutil
