@@ -22,6 +22,9 @@ class _Market(Need):
         needs = [*map(SinceInception, MARKET_TABLES), History("macro")]
         return [window for need in needs for window in need.windows(setup)]
 
+    def signature(self, setup: Setup) -> bool:
+        return "permanent ids" in setup.source.profile.provides
+
     def supply(self, call: Call) -> Market:
         tables = panel, returns, mandate, risk, covariance, macro = list(map(call.months, self.windows(call.setup)))
         span = min([call.wanted[0], *panel.manifests]), call.wanted[-1]
@@ -29,7 +32,7 @@ class _Market(Need):
         def load() -> Market:
             frames = panel.by_ticker("sector", *PANEL_COLUMNS), returns.by_ticker(*RETURN_COLUMNS), macro.read()
             models = RiskModels(lambda *span: (risk.between(*span).read(), covariance.between(*span).read()))
-            return Market.from_tables(*span, *frames, mandate.read(), models)
+            return Market.from_tables(*span, *frames, mandate.read(), models, self.signature(call.setup))
 
         return call.memo("market", [*tables, span], load)
 

@@ -4,7 +4,8 @@ Weights chosen at month T's close are traded at the next close. So month M earns
 close, pays for the trades, and earns on the new book to month end. Amounts are shares of the capital at M's start.
 Positions are sized on capital before costs, so the gross return does not depend on the cost settings.
 A name with no price in the month cannot be traded, so its position stays, on top of the new book.
-A delisting return that comes after its name's write-off is earned, in its own month, on the write-off's cash.
+What follows a write-off is booked in its own month: a late delisting return, or the move to the price at which the
+name reopens. The latter needs permanent ids, since a ticker that comes back may be another company's.
 """
 
 from typing import NamedTuple
@@ -27,8 +28,8 @@ class Positions:
 
     def __init__(self, market: Market) -> None:
         self.held = np.zeros(len(market.tickers))
-        self.written_off = np.zeros(len(market.tickers))
-        """The cash that a position became, until its name trades again."""
+        self.written_off, self.last_value = np.zeros((2, len(market.tickers)))
+        """The cash that a position became, and its worth at its last price. Both last until the name trades again."""
 
 
 def ledger(weights: np.ndarray, market: Market, costs: Costs) -> dict[str, np.ndarray]:
@@ -54,7 +55,7 @@ def unit_impact(market: Market, row: int, costs: Costs) -> np.ndarray:
 
 
 class Entries(NamedTuple):
-    """One month's entries for each name that is held, wanted or paid for late."""
+    """One month's entries for each name that is held, wanted, or heard of after its write-off."""
 
     names: np.ndarray
     """Where they stand in `market.tickers`."""
@@ -72,23 +73,28 @@ class Entries(NamedTuple):
 
 def trade_month(positions: Positions, target: np.ndarray, market: Market, row: int, costs: Costs) -> Entries:
     """Moves `positions` from the month's start on to its end."""
-    held, written_off, stopped = positions.held, positions.written_off, market.fields["stopped"][row]
-    written_off[(stopped == 0) | ~np.isnan(market.fields["first_day_return"][row])] = 0
-    names = np.flatnonzero((held != 0) | (target != 0) | ((written_off != 0) & (stopped == 1)))
+    held, written_off, last_value = positions.held, positions.written_off, positions.last_value
+    stopped = market.fields["stopped"][row]
+    is_trading = (stopped == 0) | ~np.isnan(market.fields["first_day_return"][row])
+    is_settled = (written_off != 0) & np.where(is_trading, market.has_permanent_ids, stopped == 1)
+    names = np.flatnonzero((held != 0) | (target != 0) | is_settled)
     opening, first, rest = held[names], *(market.fields[name][row, names] for name in PARTS_OF_A_MONTH)
     is_halted = np.isnan(first)
     first, rest = np.where(is_halted, 0, first), np.where(np.isnan(rest), 0, rest)
     new = np.where(is_halted, opening, target[names] * max(1 + (opening * first).sum(), 0))
     traded = np.abs(new - opening * (1 + first))
-    earning = new + written_off[names]  # A written-off name has no return but a late one.
-    long_return = np.maximum(opening, 0) * first + np.maximum(earning, 0) * rest
-    short_return = np.minimum(opening, 0) * first + np.minimum(earning, 0) * rest
+    owed = written_off[names] * is_settled[names]
+    # A reopening's return runs from the last price, and a late delisting return from the write-off.
+    worth = np.where(is_trading[names], last_value[names], owed) * (1 + np.where(is_halted, rest, first))
+    long_return = np.maximum(opening, 0) * first + np.maximum(new, 0) * rest + (worth - owed) * (owed > 0)
+    short_return = np.minimum(opening, 0) * first + np.minimum(new, 0) * rest + (worth - owed) * (owed < 0)
     # A name that is written off, or that has left the table, becomes cash.
     closing, is_listed = new * (1 + rest), stopped[names] == 0
-    held[names] = closing * is_listed
+    held[names], written_off[is_trading], last_value[is_trading] = closing * is_listed, 0, 0
     written_off[names] += closing * ~is_listed
+    last_value[names] += new * ~is_listed
     grown = 1 + long_return.sum() + short_return.sum()
-    for amounts in (held, written_off):
+    for amounts in (held, written_off, last_value):
         amounts /= grown if grown > 0 else np.inf
     return Entries(
         names,

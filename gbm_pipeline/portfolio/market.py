@@ -35,6 +35,7 @@ class Market:
     sectors: list[str]
     macro: dict[str, np.ndarray]
     risk_model: Callable[[Month], RiskModel]
+    has_permanent_ids: bool = False
     _risk_names: dict[int, np.ndarray] = field(default_factory=dict)
 
     @classmethod
@@ -47,6 +48,7 @@ class Market:
         macro: pd.DataFrame,
         mandate: pd.DataFrame,
         risk_model: Callable[[Month], RiskModel],
+        has_permanent_ids: bool,
     ) -> Market:
         """From rows of `factor_panel`, `monthly_returns`, `macro` and `mandate`. Risk is read as it is needed."""
         names = [frame["ticker"].unique().astype(str) for frame in (panel, returns)]
@@ -56,7 +58,7 @@ class Market:
         fields |= monthly_matrices(returns, RETURN_COLUMNS, first, last, tickers)
         fields |= monthly_matrices(mandate, MANDATE_COLUMNS, first, last, tickers)
         known = known_by_month(macro, first, last)
-        return cls(months.span(first, last), tickers, fields, list(sectors), known, risk_model)
+        return cls(months.span(first, last), tickers, fields, list(sectors), known, risk_model, has_permanent_ids)
 
     def risk(self, row: int) -> tuple[RiskModel, np.ndarray]:
         """A month's risk model, and where each of its names stands in `tickers`."""

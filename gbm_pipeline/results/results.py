@@ -146,8 +146,9 @@ class Results:
             return pd.DataFrame(columns=["month", "ticker", *MANDATE_COLUMNS])
 
         risk = RiskModels(lambda *span: (newer_table("risk_model", *span), newer_table("factor_covariance", *span)))
-        macro = self.table("macro", last=last)
-        return Market.from_tables(first, last, panel, returns, macro, newer_table("mandate", first, last), risk)
+        macro, mandate = self.table("macro", last=last), newer_table("mandate", first, last)
+        has_ids = "permanent ids" in self.snapshot.source.provides
+        return Market.from_tables(first, last, panel, returns, macro, mandate, risk, has_ids)
 
     @property
     def has_risk_model(self) -> bool:

@@ -109,3 +109,22 @@ def test_a_payment_after_the_write_off_is_booked_when_it_comes(rows, tmp_path, s
     nav = Results.open(data[1]).table("track_record").set_index("month")["nav"]
     assert nav["2021-10-01"] == pytest.approx(1e6 + 100 * close * written_off_at, abs=1)
     assert nav["2021-11-01"] == pytest.approx(1e6 - 100 * close * 0.6, abs=1)
+
+
+@pytest.mark.parametrize(("side", "written_off_at"), [("long", 0), ("short", -0.3)])
+def test_a_name_that_reopens_after_its_write_off_is_booked_when_it_does(rows, tmp_path, side, written_off_at):
+    book = run(rows, tmp_path / "first").table("holdings", "ridge", "2021-02", "2021-02").sort_values("weight")
+    name, weight = book[["ticker", "weight"]].iloc[-1 if side == "long" else 0]
+    universe, is_own = {"delisting_return": written_off_at}, rows["ticker"] == name
+    gone = run(rows[~(is_own & (rows["date"] > "2021-03-10"))], tmp_path / "gone", universe=universe)
+    back = run(rows[~(is_own & rows["date"].between("2021-03-11", "2021-11-14"))], tmp_path / "back", universe=universe)
+
+    before, after = (each.monthly().set_index("month")["gross_return"] for each in (gone, back))
+    assert after[:"2021-10"].equals(before[:"2021-10"])
+    own = back.table("monthly_returns").query("ticker == @name").set_index("month")
+    share = weight * (1 + own["rest_return"]["2021-03-01"]) / (1 + after["2021-03":"2021-10"]).prod()
+    expected = share * (own["first_day_return"]["2021-11-01"] - written_off_at)
+    assert abs(expected) > 1e-4
+    assert (after - before)["2021-11-01"] == pytest.approx(expected, rel=0.02)
+    by_name = return_attribution(back, first="2021-11", last="2021-11").by_name.set_index("ticker")
+    assert by_name["contribution"][name] == pytest.approx(expected, rel=0.02)
